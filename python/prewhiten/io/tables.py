@@ -1,0 +1,276 @@
+"""Text tables: scores and group labels as spreadsheets save them, and CSV that is safe to open."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, compress
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple, TextIO
+
+import numpy as np
+
+from prewhiten.arrays import Floats
+from prewhiten.errors import InputError
+
+__all__ = ["ScoreTable", "read_labels", "read_scores", "write_table"]
+
+_DELIMITERS = ",;\t"
+# pandas writes its index under an empty header, which it reads back as "Unnamed: 0".
+_NOT_SCORES = re.compile(
+    r"truth|group|object|case|trial|file|id|name|(comment|note|remark)s?|unnamed: \d+"
+)
+_TRUTH = re.compile(r"(?P<present>1([.,]0*)?|true)|0([.,]0*)?|false", re.IGNORECASE)
+# By decimal mark. Thousands may be separated only where a decimal mark follows to prove it.
+_NUMBER = {
+    mark: re.compile(
+        rf"[+-]?(\d+([{mark}]\d*)?|[{mark}]\d+|[1-9]\d?\d?([{other}]\d{{3}})+[{mark}]\d+)"
+        r"([eE][+-]?\d+)?"
+    )
+    for mark, other in (".,", ",.")
+}
+_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d?\d?[.,]\d{3}")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreTable:
+    """Each score column as header: (absent, present), and the labels that `roc` takes."""
+
+    scores: dict[str, tuple[Floats, Floats]]
+    groups: tuple[list[str], list[str]] | None
+    objects: list[str] | None
+
+
+class _Cell(NamedTuple):
+    path: Path
+    line: int
+    header: str
+    text: str
+
+    def error(self, problem: str) -> InputError:
+        column = f", column {self.header!r}" if self.header else ""
+        value = f"{self.text!r:.60}" if self.text else "an empty cell"
+        return InputError(f"{self.path}, line {self.line}{column}: {value} {problem}")
+
+
+def read_scores(path: str | PathLike[str]) -> ScoreTable:
+    """Read a table with a column `truth`, optionally `group` and `object`, and score columns."""
+    path = Path(path)
+    text = _read_text(path)
+    header = _find_header(text, "truth")
+    if header is None:
+        raise InputError(
+            f"{path} has no column named 'truth'; give it a header such as 'truth,score', "
+            "with commas, semicolons or tabs between the columns."
+        )
+    columns = _columns(path, text, *header)
+    present = [_is_present(cell) for cell in columns["truth"]]
+    absent = [not truth for truth in present]
+    if all(present) or all(absent):
+        raise InputError(
+            f"{path} has no row with truth {int(all(absent))}; "
+            "give both absent (0) and present (1) cases."
+        )
+    scored = [cells for name, cells in columns.items() if not _NOT_SCORES.fullmatch(name)]
+    if not scored:
+        raise InputError(
+            f"{path} has no score column, only {', '.join(columns)}; add one for each observer."
+        )
+    mark = _decimal_mark(list(chain(*scored)), header.delimiter)
+    scores = {}
+    for cells in scored:
+        values = np.array([_number(cell, mark) for cell in cells])
+        scores[cells[0].header] = values[absent], values[present]
+    groups = objects = None
+    if "group" in columns:
+        labels = _labels(columns["group"])
+        groups = list(compress(labels, absent)), list(compress(labels, present))
+    if "object" in columns:
+        objects = _labels(compress(columns["object"], present))
+    return ScoreTable(scores, groups, objects)
+
+
+def read_labels(path: str | PathLike[str]) -> list[str]:
+    """Read group labels: one on each line, or the `group` column of a table."""
+    path = Path(path)
+    text = _read_text(path)
+    if header := _find_header(text, "group"):
+        return _labels(_columns(path, text, *header)["group"])
+    delimiter = max(_DELIMITERS, key=text.count)
+    cells = []
+    for line, row in _rows(path, text, delimiter):
+        label, *others = filter(None, row)
+        if others:
+            raise _Cell(path, line, "", delimiter.join(row)).error(
+                "is more than one label; write one on each line, or head their column 'group'."
+            )
+        cells.append(_Cell(path, line, "", label))
+    return _labels(cells)
+
+
+def write_table(stream: TextIO, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """Write CSV in which floats read back exactly and no text can run as a formula."""
+    for row in chain([header], rows):
+        # Written with CRLF, since csv quotes only the line breaks that are in its terminator.
+        line = io.StringIO()
+        csv.writer(line).writerow(map(_written, row))
+        stream.write(line.getvalue().removesuffix("\r\n") + "\n")
+
+
+def _written(value: object) -> object:
+    if value is None or isinstance(value, int | np.integer):
+        return value
+    if isinstance(value, float | np.floating):
+        return repr(float(value))
+    text = str(value)
+    is_formula = text.startswith(_FORMULA_STARTS) and not _NUMBER["."].fullmatch(text)
+    return f"'{text}" if is_formula else text
+
+
+def _read_text(path: Path) -> str:
+    remedy = "save the table as 'CSV UTF-8'."
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}; give a text file.") from error
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: this is not UTF-8 text; {remedy}") from error
+    if "\0" in text:
+        raise InputError(f"{path} is binary, not UTF-8 text; {remedy}")
+    if not re.search(rf'[^\s"{_DELIMITERS}]', text):
+        raise InputError(f"{path} is empty; give a file with a line for each case.")
+    return text
+
+
+def _rows(
+    path: Path, text: str, delimiter: str, first_line: int = 1
+) -> Iterator[tuple[int, list[str]]]:
+    """Yield the line number and the trimmed cells of each row that is not blank."""
+    lines = io.StringIO(text).readlines()[first_line - 1 :]
+    # Strict, because an unclosed quote would otherwise swallow the rows that follow it.
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = first_line
+    try:
+        for row in reader:
+            if any(cells := [cell.strip() for cell in row]):
+                yield line, cells
+            line = first_line + reader.line_num
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, line {line}: this is not valid CSV ({error}); check its quotation marks."
+        ) from error
+
+
+class _Header(NamedTuple):
+    line: int
+    delimiter: str
+
+
+def _find_header(text: str, name: str) -> _Header | None:
+    """Find the first line that has a cell `name` under some delimiter. Titles lie above it."""
+    for line, content in enumerate(io.StringIO(text), start=1):
+        if name not in content.casefold():
+            continue
+        for delimiter in sorted(_DELIMITERS, key=content.count, reverse=True):
+            with suppress(csv.Error):  # too long to be a header
+                (row,) = csv.reader([content], delimiter=delimiter, skipinitialspace=True)
+                if name in (cell.strip().casefold() for cell in row):
+                    return _Header(line, delimiter)
+    return None
+
+
+def _columns(path: Path, text: str, header_line: int, delimiter: str) -> dict[str, list[_Cell]]:
+    """The cells under each header that is not empty, keyed by that header in lower case."""
+    (_, headers), *rows = _rows(path, text, delimiter, header_line)
+    if not rows:
+        raise InputError(f"{path} has nothing below its header; add a row for each case.")
+    last_named = max(index for index, header in enumerate(headers) if header)
+    for line, row in rows:
+        row += [""] * (len(headers) - len(row))
+        # Digits after the last named column may be the second half of a number such as 1,5.
+        split = delimiter == "," and any(map(str.isdigit, row[last_named + 1 :]))
+        if split or any(row[len(headers) :]):
+            raise _Cell(path, line, "", delimiter.join(row)).error(
+                "has more values than there are headers; name every column, and "
+                "put semicolons between columns if numbers have decimal commas."
+            )
+    columns = {}
+    for index, header in enumerate(headers):
+        if header.casefold() in columns:
+            raise _Cell(path, header_line, "", header).error("heads two columns; rename one.")
+        if header:
+            columns[header.casefold()] = [
+                _Cell(path, line, header, row[index]) for line, row in rows
+            ]
+    return columns
+
+
+def _is_present(cell: _Cell) -> bool:
+    match = _TRUTH.fullmatch(cell.text)
+    if match is None:
+        raise cell.error("is not a class; write 0 for absent or 1 for present, or delete the row.")
+    return match["present"] is not None
+
+
+def _labels(cells: Iterable[_Cell]) -> list[str]:
+    """Check that no label is missing, and that none seems to be spelled in two ways."""
+    labels = []
+    spellings: dict[str, _Cell] = {}
+    for cell in cells:
+        if not cell.text:
+            raise cell.error("is not a label; give every case one.")
+        first = spellings.setdefault(" ".join(cell.text.casefold().split()), cell)
+        if first.text != cell.text:
+            raise cell.error(
+                f"differs only in case or spacing from {first.text!r} on line {first.line}; "
+                "spell them alike, or rename one."
+            )
+        labels.append(cell.text)
+    return labels
+
+
+def _decimal_mark(cells: list[_Cell], delimiter: str) -> str:
+    """The mark of the first number that can be read in only one way."""
+    doubtful = []
+    for cell in cells:
+        marks = [mark for mark, number in _NUMBER.items() if number.fullmatch(_ascii_minus(cell))]
+        if _MAYBE_THOUSANDS.fullmatch(_ascii_minus(cell)):
+            doubtful.append(cell)
+        elif len(marks) == 1:
+            return marks[0]
+    for cell in doubtful:
+        # Spreadsheets that write a thousand as 1.000 also put semicolons between columns.
+        if "," in cell.text or delimiter == ";":
+            raise cell.error(
+                "may have a decimal mark or a thousands separator; "
+                "save the scores with no separators and four or more decimals."
+            )
+    return "."
+
+
+def _number(cell: _Cell, mark: str) -> float:
+    text = _ascii_minus(cell)
+    other = "," if mark == "." else "."
+    if _NUMBER[mark].fullmatch(text):
+        value = float(text.replace(other, "").replace(mark, "."))
+        if math.isfinite(value):
+            return value
+    elif _NUMBER[other].fullmatch(text):
+        raise cell.error(
+            f"does not use the decimal mark {mark!r} of the other scores; "
+            "use one mark throughout, and no thousands separators."
+        )
+    raise cell.error(
+        "is not a finite number; correct it, delete the row, "
+        "or, if the column does not hold scores, delete it or head it 'group' or 'notes'."
+    )
+
+
+def _ascii_minus(cell: _Cell) -> str:
+    return cell.text.replace("\N{MINUS SIGN}", "-")
