@@ -1,1 +1,57 @@
 """Find faint signals in images and image sequences, and say how detectable they are."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from prewhiten.errors import InputError
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from prewhiten import simulate
+    from prewhiten.evaluation import Evaluation, evaluate
+    from prewhiten.machine import info
+    from prewhiten.observers import Observer, fit, load
+    from prewhiten.simulate.study import demo
+    from prewhiten.stats import Roc, compare, roc
+
+__all__ = [
+    "Evaluation",
+    "InputError",
+    "Observer",
+    "Roc",
+    "compare",
+    "demo",
+    "evaluate",
+    "fit",
+    "info",
+    "load",
+    "roc",
+    "simulate",
+]
+
+# Each name is imported when first used, so that a command loads only what it needs.
+_HOMES = {
+    "Evaluation": "evaluation",
+    "Observer": "observers",
+    "Roc": "stats",
+    "compare": "stats",
+    "demo": "simulate.study",
+    "evaluate": "evaluation",
+    "fit": "observers",
+    "info": "machine",
+    "load": "observers",
+    "roc": "stats",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "simulate":
+        return import_module("prewhiten.simulate")
+    if name in _HOMES:
+        return getattr(import_module(f"prewhiten.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'prewhiten' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,59 @@
+# Every target sets up what it needs in .venv.
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+C_FILES = $(wildcard csrc/*.[ch] csrc/*/*.[ch] csrc/*/*/*.h tests/c/*.[ch])
+LIBRARY_FILES := CMakeLists.txt $(filter csrc/%,$(C_FILES))
+export PATH := $(BIN):$(PATH)
+
+.PHONY: demo test test-peers test-c lint format benchmark clean
+
+demo: .venv/library
+	$(BIN)/prewhiten demo -o demo
+
+test: .venv/library .venv/with-test
+	$(BIN)/pytest
+
+# Comparisons with other packages, which take minutes.
+test-peers: .venv/library .venv/with-test .venv/with-peers
+	$(BIN)/pytest -m peers
+
+# The C tests, under AddressSanitizer and UndefinedBehaviorSanitizer.
+test-c: build/sanitized/CMakeCache.txt
+	$(BIN)/cmake --build build/sanitized --parallel
+	$(BIN)/ctest --test-dir build/sanitized --output-on-failure
+
+lint: .venv/library .venv/with-lint build/sanitized/CMakeCache.txt
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run --Werror $(C_FILES)
+	$(BIN)/clang-tidy --quiet -p build/sanitized $(filter %.c,$(C_FILES))
+
+format: .venv/with-lint
+	$(BIN)/ruff format
+	$(BIN)/clang-format -i $(C_FILES)
+
+benchmark: .venv/library
+	$(BIN)/python benchmarks/speed.py
+
+clean:
+	rm -rf .venv build
+
+.venv/pyvenv.cfg:
+	$(PYTHON) -m venv .venv
+
+# An editable install does not notice changes to the C sources, so make does.
+.venv/library: pyproject.toml $(LIBRARY_FILES) | .venv/pyvenv.cfg
+	$(PIP) --editable '.[all]'
+	@touch $@
+
+.venv/with-%: pyproject.toml | .venv/library
+	$(PIP) --editable '.[$*]'
+	@touch $@
+
+build/sanitized/CMakeCache.txt: .venv/with-lint
+	$(BIN)/cmake -S . -B build/sanitized -DPREWHITEN_TESTS=ON -DCMAKE_EXPORT_COMPILE_COMMANDS=ON \
+	  -DCMAKE_BUILD_TYPE=RelWithDebInfo \
+	  -DCMAKE_C_FLAGS='-fsanitize=address,undefined -fno-sanitize-recover=all'
+	@touch $@

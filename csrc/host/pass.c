@@ -1,0 +1,107 @@
+#include "pass.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "backends.h"
+
+/* Starting a thread takes about as long as reading this many values. */
+static const double THREAD_COST = 2e5;
+
+static int is_valid(const pw_ensemble *ensemble) {
+    if (!ensemble || !ensemble->cases || ensemble->count < 1) return 0;
+    for (int axis = 0; axis < 3; axis++) {
+        if (ensemble->shape[axis] < 1) return 0;
+    }
+    for (int64_t l = 0; l < ensemble->count; l++) {
+        const pw_case *one = &ensemble->cases[l];
+        if (!one->data || one->type < PW_FLOAT64 || one->type > PW_UINT64) return 0;
+    }
+    return 1;
+}
+
+pw_status pw_begin(pw_pass *pass, pw_run *run, const pw_ensemble *ensemble) {
+    if (!run || run->threads < 1 || !is_valid(ensemble)) return PW_BAD_ARGUMENT;
+    pass->run = run;
+    pass->kernels = pw_find_kernels(run->backend);
+    pass->pixels = ensemble->shape[0] * ensemble->shape[1] * ensemble->shape[2];
+    pass->workers = 1;
+    return pass->kernels ? PW_OK : PW_NO_BACKEND;
+}
+
+pw_status pw_begin_factor(pw_pass *pass, pw_run *run, const pw_factor *factor, int64_t *columns) {
+    if (!factor || !factor->whitener || factor->term_count < 1 || factor->term_count > PW_MOST_TERMS)
+        return PW_BAD_ARGUMENT;
+    const pw_ensemble *first = &factor->terms[0].ensemble;
+    *columns = 0;
+    for (int t = 0; t < factor->term_count; t++) {
+        const pw_term *term = &factor->terms[t];
+        if (!is_valid(&term->ensemble) || !term->mean || !term->mean_low ||
+            memcmp(term->ensemble.shape, first->shape, sizeof first->shape) != 0)
+            return PW_BAD_ARGUMENT;
+        *columns += term->ensemble.count;
+    }
+    return pw_begin(pass, run, first);
+}
+
+void pw_plan(pw_pass *pass, int64_t steps, double cost) {
+    const int64_t worthwhile = 1 + (int64_t)(cost / (2 * THREAD_COST));
+    pass->workers = (int)pw_min(pw_min(pass->run->threads, steps), worthwhile);
+    pass->run->steps_done = 0;
+    pass->run->steps = (int32_t)pw_min(steps, INT32_MAX);
+}
+
+typedef struct {
+    pw_status (*work)(void *job, int worker);
+    void *job;
+    int worker;
+    int has_thread;
+    pthread_t thread;
+    pw_status status;
+} worker_slot;
+
+static void *run_slot(void *argument) {
+    worker_slot *slot = argument;
+    slot->status = slot->work(slot->job, slot->worker);
+    return NULL;
+}
+
+pw_status pw_run_workers(const pw_pass *pass, pw_status (*work)(void *job, int worker), void *job) {
+    worker_slot *slots = calloc((size_t)pass->workers, sizeof *slots);
+    if (!slots) return PW_NO_MEMORY;
+    for (int i = 0; i < pass->workers; i++) {
+        worker_slot *slot = &slots[i];
+        slot->work = work;
+        slot->job = job;
+        slot->worker = i;
+        slot->has_thread = i > 0 && pthread_create(&slot->thread, NULL, run_slot, slot) == 0;
+    }
+    /* The caller does the first share, and any for which the system refused a thread. */
+    pw_status status = PW_OK;
+    for (int i = 0; i < pass->workers; i++) {
+        if (slots[i].has_thread)
+            pthread_join(slots[i].thread, NULL);
+        else
+            run_slot(&slots[i]);
+        if (status == PW_OK) status = slots[i].status;
+    }
+    free(slots);
+    return status;
+}
+
+pw_status pw_check_stop(const pw_pass *pass) {
+    return __sync_fetch_and_add(&pass->run->stop, 0) ? PW_STOPPED : PW_OK;
+}
+
+pw_status pw_step(const pw_pass *pass) {
+    __sync_fetch_and_add(&pass->run->steps_done, 1);
+    return pw_check_stop(pass);
+}
+
+double *pw_new_doubles(int64_t count) {
+    void *memory = NULL;
+    if ((uint64_t)count > SIZE_MAX / sizeof(double)) return NULL;
+    const size_t bytes = (size_t)count * sizeof(double);
+    return posix_memalign(&memory, 64, bytes) == 0 ? memset(memory, 0, bytes) : NULL;
+}

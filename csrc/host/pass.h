@@ -1,0 +1,50 @@
+/* One pass over the data: its kernels, its threads, and its progress. */
+#ifndef PW_PASS_H
+#define PW_PASS_H
+
+#include "kernels/kernels.h"
+
+typedef struct {
+    pw_run *run;
+    const pw_kernels *kernels;
+    int64_t pixels; /* in a case */
+    int workers;
+} pw_pass;
+
+/* The half-open range [first, end). */
+typedef struct {
+    int64_t first, end;
+} pw_range;
+
+static inline int64_t pw_min(int64_t a, int64_t b) { return a < b ? a : b; }
+static inline int64_t pw_max(int64_t a, int64_t b) { return a > b ? a : b; }
+static inline int64_t pw_divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+static inline int64_t pw_round_up(int64_t a, int64_t b) { return pw_divide_up(a, b) * b; }
+
+/* Part `part` of `parts` nearly equal runs of `count` items. Shares that are fixed beforehand make
+ * a result repeat to the last bit. */
+static inline pw_range pw_share(int64_t count, int64_t part, int64_t parts) {
+    const pw_range range = {count * part / parts, count * (part + 1) / parts};
+    return range;
+}
+
+/* Check the arguments and find the kernels. */
+pw_status pw_begin(pw_pass *pass, pw_run *run, const pw_ensemble *ensemble);
+/* The same for a factor; `columns` receives its L. */
+pw_status pw_begin_factor(pw_pass *pass, pw_run *run, const pw_factor *factor, int64_t *columns);
+
+/* Choose the number of workers for a job of `steps` steps, which costs about as much as reading
+ * `cost` values. */
+void pw_plan(pw_pass *pass, int64_t steps, double cost);
+
+/* Run work(job, 0), work(job, 1) ... on one thread each, and return the first failure. */
+pw_status pw_run_workers(const pw_pass *pass, pw_status (*work)(void *job, int worker), void *job);
+
+/* PW_STOPPED once the caller has asked for that. pw_step also counts one step as done. */
+pw_status pw_check_stop(const pw_pass *pass);
+pw_status pw_step(const pw_pass *pass);
+
+/* Zeroed doubles that start on a cache line, to be given to free(); NULL if there is no room. */
+double *pw_new_doubles(int64_t count);
+
+#endif

@@ -1,0 +1,66 @@
+/* The Gram matrix in double precision.
+ *
+ * A panel holds LANES cases: one vector for each pixel, with a case in each lane.
+ */
+#include <float.h>
+
+#include "panel.h"
+
+static int64_t exact_panel_doubles(int64_t width) { return width * LANES + PANEL_GAP; }
+
+static void exact_pack(const pw_factor_block *factor, const double *probe, double *packed,
+                       double *projection) {
+    const int64_t width = factor->block.width;
+    double columns[LANES][PW_GRAM_WIDTH] __attribute__((aligned(64)));
+    for (int64_t first = 0; first < factor->block.count; first += LANES) {
+        for (int l = 0; l < LANES; l++) whiten_case(factor, first + l, probe, columns[l], projection);
+        for (int64_t p = 0; p < width; p += LANES) {
+            vec lanes[LANES];
+            UNROLL for (int l = 0; l < LANES; l++) lanes[l] = vec_load(columns[l] + p);
+            store_transposed(lanes, packed + p * LANES);
+        }
+        packed += exact_panel_doubles(width);
+    }
+}
+
+INLINE void exact_tile(int vectors, const double *left, const double *right, int64_t width,
+                       double *tile) {
+    const int64_t panel = exact_panel_doubles(width);
+    vec sums[TILE_ROWS][TILE_VECTORS];
+    UNROLL for (int i = 0; i < TILE_ROWS; i++) {
+        UNROLL for (int j = 0; j < vectors; j++) sums[i][j] = vec_splat(0);
+    }
+    for (const double *end = left + width * LANES; left < end; left += LANES, right += LANES) {
+        vec columns[TILE_VECTORS];
+        UNROLL for (int j = 0; j < vectors; j++) columns[j] = vec_load(right + j * panel);
+        UNROLL for (int i = 0; i < TILE_ROWS; i++) {
+            const vec row = vec_splat(left[i / LANES * panel + i % LANES]);
+            UNROLL for (int j = 0; j < vectors; j++) sums[i][j] += row * columns[j];
+        }
+    }
+    UNROLL for (int i = 0; i < TILE_ROWS; i++) {
+        UNROLL for (int j = 0; j < vectors; j++) {
+            double *target = tile + (i * TILE_VECTORS + j) * LANES;
+            vec_store(target, vec_load(target) + sums[i][j]);
+        }
+    }
+}
+
+static void exact_multiply(const double *packed, int64_t width, int64_t row, int64_t column,
+                           int panels, double *tile) {
+    const double *left = packed + row / LANES * exact_panel_doubles(width);
+    const double *right = packed + column / LANES * exact_panel_doubles(width);
+    UNROLL for (int vectors = 1; vectors <= TILE_VECTORS; vectors++) {
+        if (vectors == panels) exact_tile(vectors, left, right, width, tile);
+    }
+}
+
+static const pw_gram_kernels exact_gram = {
+    .panel_cases = LANES,
+    .tile_rows = TILE_ROWS,
+    .tile_columns = TILE_VECTORS * LANES,
+    .rounding = DBL_EPSILON,
+    .panel_doubles = exact_panel_doubles,
+    .pack = exact_pack,
+    .multiply = exact_multiply,
+};

@@ -1,0 +1,106 @@
+/* The seam between the kernels and the code that feeds them.
+ *
+ * A kernel works on doubles in local memory. It neither allocates nor knows of threads. kernels.c
+ * is compiled once for each instruction set, and each copy fills in one pw_kernels table.
+ */
+#ifndef PW_KERNELS_H
+#define PW_KERNELS_H
+
+#include "prewhiten.h"
+
+enum {
+    PW_WIDTH_UNIT = 16, /* a block's width is a multiple of this: two of the widest vectors */
+    PW_MOST_WIDTH = 2048,
+    PW_GRAM_WIDTH = 256, /* the widest block that may be packed */
+    PW_LOOKAHEAD = 8,    /* rows ahead that a kernel may prefetch */
+    PW_MOST_TRIALS = 32  /* Poisson draws from one pixel in one call */
+};
+
+static inline int pw_type_size(pw_type type) {
+    switch (type) {
+    case PW_INT8:
+    case PW_UINT8: return 1;
+    case PW_INT16:
+    case PW_UINT16: return 2;
+    case PW_FLOAT32:
+    case PW_INT32:
+    case PW_UINT32: return 4;
+    default: return 8;
+    }
+}
+
+/* The same run of pixels from several cases. Rows need only a double's alignment. Past the last
+ * pixel, the rows and every vector that goes with them hold zeros. */
+typedef struct {
+    const double *const *rows; /* count + PW_LOOKAHEAD pointers; the last are only prefetched */
+    int64_t count;
+    int64_t width;
+} pw_block;
+
+/* One block of the factor B: column l is whitener * (rows[l] - centres[l]). */
+typedef struct {
+    pw_block block;
+    const double *const *centres;
+    const double *whitener;
+} pw_factor_block;
+
+/* B'B for one block, as a packing step and a product of the packed values, tile by tile.
+ * Cases are packed in panels of `panel_cases`, each `panel_doubles(width)` long. */
+typedef struct {
+    int panel_cases;
+    int tile_rows;
+    int tile_columns; /* a multiple of panel_cases */
+    double rounding;  /* see pw_gram_job */
+    int64_t (*panel_doubles)(int64_t width);
+    /* Write whole panels, with zeros past the last case; add B' probe to `projection`. */
+    void (*pack)(const pw_factor_block *factor, const double *probe, double *packed,
+                 double *projection);
+    /* Add the products of tile_rows cases from `row` with `panels` panels from `column` to
+     * `tile`, which is tile_rows x tile_columns. */
+    void (*multiply)(const double *packed, int64_t width, int64_t row, int64_t column, int panels,
+                     double *tile);
+} pw_gram_kernels;
+
+/* Draws from one block of one case. */
+typedef struct {
+    const double *expected;  /* pixels */
+    int64_t pixels;          /* at most PW_MOST_WIDTH */
+    int64_t first_pixel;     /* with the seed and first_trial, names each pixel's random stream */
+    int64_t first_trial;
+    uint64_t seed;
+    int trials;              /* at most PW_MOST_TRIALS */
+    const double *templates; /* this block of the first template */
+    int64_t template_stride;
+    int64_t template_count;
+} pw_draws;
+
+typedef struct {
+    const char *name;
+    int lanes; /* doubles in a vector */
+
+    /* Convert `count` stored values, `stride` bytes apart from `source`, to doubles. */
+    void (*convert)(const pw_case *format, const char *source, int64_t stride, int64_t count,
+                    double *values);
+
+    void (*mean)(const pw_block *block, double *mean, double *mean_low);
+    /* scatter = sum over l of (rows[l] - mean)^2 */
+    void (*scatter)(const pw_block *block, const double *mean, double *scatter);
+    /* whitener = (read_variance + mean)^(-1/2) */
+    void (*whitener)(const double *read_variance, const double *mean, int64_t count,
+                     double *whitener);
+
+    /* sum += sum over l of weights[l] (rows[l] - mean) */
+    void (*combine)(const pw_block *block, const double *mean, const double *weights, double *sum);
+    /* products[l] += (rows[l] - mean) . vector */
+    void (*correlate)(const pw_block *block, const double *mean, const double *vector,
+                      double *products);
+
+    const pw_gram_kernels *exact_gram;
+    const pw_gram_kernels *coarse_gram; /* NULL where 16-bit products are no faster */
+
+    /* Add template k . draw t to the lanes of vector sums[k][t], whose second axis has
+     * PW_MOST_TRIALS entries. */
+    pw_status (*score_poisson)(const pw_draws *draws, double *sums);
+} pw_kernels;
+
+#endif

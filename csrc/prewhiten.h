@@ -1,0 +1,138 @@
+/* libprewhiten: the passes over the data that a Woodbury solve, scoring and noise trials need.
+ *
+ * The library keeps no state, never prints or exits, and joins its threads before it returns, so
+ * it may be called from several threads and after fork. It reads the cases where they lie, one
+ * block of pixels at a time. Every result is a sum over pixels or a value for each pixel, so a
+ * caller may also cut the pixels into parts, and make one call for each.
+ *
+ * Below, n is the number of pixels in a case, counted over all its frames.
+ */
+#ifndef PREWHITEN_H
+#define PREWHITEN_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+/* The Python binding parses this part, so it has no preprocessor lines. */
+/* BEGIN INTERFACE */
+
+typedef enum {
+    PW_OK,
+    PW_BAD_ARGUMENT,
+    PW_NO_BACKEND, /* this CPU or this build lacks the named back end */
+    PW_NO_MEMORY,
+    PW_STOPPED,     /* pw_run.stop was set; the outputs are incomplete */
+    PW_NOT_A_COUNT  /* an expected count is not between -0.001 and 1e15 */
+} pw_status;
+
+const char *pw_status_text(pw_status status);
+
+/* The back ends that this CPU can run, fastest first; NULL past the last. */
+const char *pw_backend_name(int32_t index);
+
+/* How to run one call. While it runs, another thread may set `stop` and read the progress. */
+typedef struct {
+    const char *backend; /* NULL for the fastest */
+    int32_t threads;     /* at most this many; small jobs use fewer */
+    int32_t stop;
+    int32_t steps_done;
+    int32_t steps;
+} pw_run;
+
+typedef enum {
+    PW_FLOAT64,
+    PW_FLOAT32,
+    PW_INT8,
+    PW_UINT8,
+    PW_INT16,
+    PW_UINT16,
+    PW_INT32,
+    PW_UINT32,
+    PW_INT64,
+    PW_UINT64
+} pw_type;
+
+/* Where one case lies, at any alignment. A pixel's value is stored * scale + offset. */
+typedef struct {
+    const void *data;
+    int64_t strides[3]; /* bytes to the next frame, row and column */
+    double scale;
+    double offset;
+    int32_t type;    /* a pw_type */
+    int32_t swapped; /* nonzero if the byte order is not this machine's */
+} pw_case;
+
+typedef struct {
+    const pw_case *cases;
+    int64_t count;
+    int64_t shape[3]; /* frames, rows, columns */
+} pw_ensemble;
+
+/* The mean of each pixel, as the sum of `mean` and the far smaller `mean_low`: the extra digits
+ * keep a faint signal that is the difference of two bright means. Unless it is NULL, `scatter`
+ * receives the sum of squares about the mean. All three have length n. */
+pw_status pw_moments(pw_run *run, const pw_ensemble *ensemble, double *mean, double *mean_low,
+                     double *scatter);
+
+/* One source of variability: cases, each taken about their common mean. */
+typedef struct {
+    pw_ensemble ensemble;
+    double *mean;     /* n */
+    double *mean_low; /* n; written only together with `mean` */
+} pw_term;
+
+enum { PW_MOST_TERMS = 2 };
+
+/* The n x L matrix B with a column  whitener * (case - mean)  for each case of each term. */
+typedef struct {
+    pw_term terms[PW_MOST_TERMS];
+    int32_t term_count;
+    double *whitener; /* n: the diagonal of D^(-1/2) */
+} pw_factor;
+
+typedef struct {
+    /* If not NULL (n), the pass first fills in the factor: the means, and
+     * whitener = (read_variance + the first term's mean)^(-1/2). */
+    const double *read_variance;
+    /* If not NULL (n), the pass also adds B'(whitener * probe) to `projection` (L). */
+    const double *probe;
+    int32_t centre_probe; /* nonzero to subtract the first term's mean from the probe */
+    double *projection;
+    /* In: nonzero to accept B'B from 16-bit products. Out: nonzero if it was computed so. */
+    int32_t coarse;
+    /* Out: the error that rounding adds to B'B, about, as a fraction of its diagonal. */
+    double rounding;
+    double *gram; /* L x L; B'B is added to its lower triangle */
+} pw_gram_job;
+
+/* Centre, whiten and multiply in one pass over the cases. */
+pw_status pw_gram(pw_run *run, const pw_factor *factor, pw_gram_job *job);
+
+/* Both projections in one pass: subtract B weights from `vector` (n), then add B' vector to
+ * `projection`. `weights` and `projection` have length L. */
+pw_status pw_project(pw_run *run, const pw_factor *factor, const double *weights, double *vector,
+                     double *projection);
+
+/* scores[k][l] = templates[k] . case l, for `template_count` templates of length n. */
+pw_status pw_score(pw_run *run, const pw_ensemble *ensemble, const double *templates,
+                   int64_t template_count, double *scores);
+
+/* Score Poisson draws from cases of expected counts. Case l has the trials t from first_trial[l]
+ * up to first_trial[l + 1], and scores[t][k] = templates[k] . draw t. The draws depend on the seed,
+ * the trial's number and the pixel, and not on the threads or the back end. */
+pw_status pw_score_poisson(pw_run *run, const pw_ensemble *ensemble, const double *templates,
+                           int64_t template_count, const int64_t *first_trial, uint64_t seed,
+                           double *scores);
+
+/* END INTERFACE */
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,93 @@
+"""A covariance from noisy images alone, by shrinkage.
+
+    K = ρ V + (1 - ρ) S
+
+S is the sample covariance of the cases about their class means, and V is a diagonal of pixel
+variances. Both the variances and ρ come from the data, in any unit.
+"""
+
+import math
+
+import numpy as np
+
+from prewhiten import native
+from prewhiten.arrays import Floats
+from prewhiten.covariance.capacitance import require_few_enough
+from prewhiten.covariance.low_rank import LowRankCovariance, Solution
+from prewhiten.covariance.signal import checked_mean, require_signal
+from prewhiten.errors import InputError
+from prewhiten.io.ensemble import Ensemble
+
+__all__ = ["fit_measured"]
+
+
+def fit_measured(
+    engine: native.Engine, absent: Ensemble, present: Ensemble | None, signal: Floats | None
+) -> tuple[LowRankCovariance, Solution]:
+    """Estimate K, and solve it for the flat `signal`, or else for the class means' difference."""
+    terms = [absent] if present is None else [absent, present]
+    counts, pixels = [term.chosen.size for term in terms], absent.cases.pixels
+    require_few_enough(sum(counts), terms[-1].name)
+    scatters = np.empty((len(terms), pixels))
+    means = [checked_mean(engine, *pair) for pair in zip(terms, scatters, strict=True)]
+    for term, scatter in zip(terms, scatters, strict=True):
+        term.require_finite(scatter)
+    signal = require_signal(means[1] - means[0] if signal is None else signal, absent)
+    if not scatters.any():
+        raise InputError(
+            f"The cases of {absent.name} are all alike, so they show no noise to measure. If they "
+            "are noiseless expected counts, give the read noise instead."
+        )
+
+    freedom = sum(counts) - len(terms)
+    whitener = _shrunk_variances(scatters.sum(axis=0) / freedom, freedom) ** -0.5
+    factor = native.Factor([term.cases for term in terms], means, whitener)
+    gram = native.gram(engine, factor, probe=signal)  # exact, since ρ is read from it
+    rho = _shrinkage(gram.lower, pixels, freedom / _pair_redundancy(gram.lower, counts))
+
+    # D = ρV. The Gram matrix and the projection were whitened by V, so they gain 1/ρ.
+    whitener /= math.sqrt(rho)
+    for whitened in (gram.lower, gram.projection):
+        whitened /= rho
+    weights = [math.sqrt((1 - rho) / freedom)] * len(terms)
+    covariance = LowRankCovariance(engine, terms, factor, weights, gram)
+    return covariance, covariance.solution(signal, gram.projection)
+
+
+def _shrunk_variances(variances: Floats, freedom: int) -> Floats:
+    """Pull the variances together by as much of their spread as sampling alone explains.
+
+    This is James-Stein shrinkage of their logarithms. A pixel that never varied gets the typical
+    variance. The result is scaled so that the whitened pixels have a mean variance of 1.
+    """
+    varied = variances > 0
+    logs = np.log(variances[varied])
+    # The logarithm of a chi-square variable has the variance trigamma(freedom / 2).
+    half = freedom / 2
+    sampling = 1 / half**2 + 1 / (half + 0.5)  # one step of the recurrence, then the asymptote
+    kept = 1 - sampling / max(float(logs.var()), sampling)
+    shrunk = np.full(len(variances), math.exp(logs.mean()))
+    shrunk[varied] *= np.exp(kept * (logs - logs.mean()))
+    return shrunk * float(np.mean(variances / shrunk))
+
+
+def _pair_redundancy(lower: Floats, counts: list[int]) -> float:
+    """1 for independent classes, rising to 2 if each present case repeats an absent one's noise."""
+    if len(counts) == 1 or counts[0] != counts[1]:
+        return 1.0
+    correlation = 2 * np.trace(lower, offset=-counts[0]) / np.trace(lower)
+    return 1 + float(correlation) ** 2
+
+
+def _shrinkage(lower: Floats, pixels: int, freedom: float) -> float:
+    """The oracle-approximating ρ, from the lower triangle of the whitened cases' Gram matrix.
+
+    Chen, Wiesel, Eldar and Hero, IEEE Transactions on Signal Processing 58(10), 2010, equation 23,
+    with both sides divided by (tr S)².
+    """
+    diagonal = lower.diagonal()
+    squares = 2 * np.einsum("ij,ij->", lower, lower) - np.sum(diagonal**2)
+    purity = float(squares / diagonal.sum() ** 2)  # tr(S²) / (tr S)²
+    error = (1 - 2 / pixels) * purity + 1
+    distance = (freedom + 1 - 2 / pixels) * (purity - 1 / pixels)
+    return error / distance if 0 < error < distance else 1.0

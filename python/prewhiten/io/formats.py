@@ -1,0 +1,124 @@
+"""One array from one file: .npy, .npz or FITS. Large arrays are mapped, not read."""
+
+import warnings
+import zipfile
+import zlib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from tokenize import TokenError
+from typing import Any
+
+import numpy as np
+
+from prewhiten.errors import InputError
+from prewhiten.io.stored import Stored, first_place
+
+__all__ = ["DAMAGE", "SUFFIXES", "has_known_suffix", "read_file"]
+
+# What NumPy, zipfile and Astropy raise for a file that is cut short or corrupt.
+DAMAGE = (
+    EOFError,
+    KeyError,
+    NotImplementedError,
+    OSError,
+    OverflowError,
+    SyntaxError,
+    TokenError,
+    TypeError,
+    ValueError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
+
+
+def _pick(path: Path, names: Sequence[str], wanted: str | None) -> int:
+    """The index of the array to read, where a file can hold several."""
+    if not names:
+        raise InputError(f"{path} holds no image data; give a file with an array in it.")
+    if wanted is None and len(names) == 1:
+        return 0
+    if wanted in names:
+        return names.index(wanted)
+    problem = f"holds {len(names)} arrays" if wanted is None else f"has no array {wanted!r}"
+    raise InputError(
+        f"{path} {problem}. Pick one of {', '.join(names)} by its name, as in {path}:{names[0]}"
+    )
+
+
+def _read_npy(path: Path, name: str, wanted: str | None) -> Stored:
+    if wanted is not None:
+        raise InputError(f"{path} holds a single array; leave out ':{wanted}'.")
+    return Stored.of(name, np.lib.format.open_memmap(path, mode="r"))
+
+
+def _read_npz(path: Path, name: str, wanted: str | None) -> Stored:
+    with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as archive:
+        return Stored.of(name, archive[archive.files[_pick(path, archive.files, wanted)]])
+
+
+def _read_fits(path: Path, name: str, wanted: str | None) -> Stored:
+    from astropy.io import fits
+    from astropy.utils.exceptions import AstropyWarning
+
+    with warnings.catch_warnings(), path.open("rb") as stream:
+        # Real headers often bend the standard. Data that is cut short still raises below.
+        warnings.simplefilter("ignore", AstropyWarning)
+        with fits.open(stream, do_not_scale_image_data=True) as units:
+            images = [unit for unit in units if unit.is_image and unit.shape]
+            names = [unit.name for unit in images]
+            if "" in names or len(set(names)) < len(names):
+                names = [str(units.index(unit)) for unit in images]
+            image = images[_pick(path, names, wanted and wanted.upper())]
+            return _fits_values(name, image.header.copy(), image.data)
+
+
+def _fits_values(name: str, header: Any, data: Any) -> Stored:
+    scale, offset = float(header.get("BSCALE", 1)), float(header.get("BZERO", 0))
+    if data.dtype.kind in "iu" and "BLANK" in header and (blank := data == header["BLANK"]).any():
+        raise InputError(
+            f"{name} has an undefined (BLANK) value at index {first_place(blank)}; fill it in."
+        )
+    if data.dtype.kind == "i" and offset == 2**63:  # unsigned, and too large an offset for doubles
+        return Stored.of(name, data.astype(np.uint64) + np.uint64(2**63), scale)
+    return Stored.of(name, data, scale, offset)
+
+
+_READERS: dict[str, Callable[[Path, str, str | None], Stored]] = {
+    ".npy": _read_npy,
+    ".npz": _read_npz,
+    **{fits + packing: _read_fits for fits in (".fits", ".fit", ".fts") for packing in ("", ".gz")},
+    ".fz": _read_fits,
+}
+SUFFIXES = ".npy, .npz or .fits"
+
+
+def has_known_suffix(path: Path) -> bool:
+    return path.name.lower().endswith(tuple(_READERS))
+
+
+def read_file(path: Path, wanted: str | None = None) -> Stored:
+    """Read the file's one array, or the one named `wanted`."""
+    if not has_known_suffix(path):
+        raise InputError(f"{path} is not of a kind that can be read; give a {SUFFIXES} file.")
+    if path.stat().st_size == 0:
+        raise InputError(f"{path} is empty (0 bytes); copy or save it again.")
+    suffix = next(suffix for suffix in _READERS if path.name.lower().endswith(suffix))
+    try:
+        return _READERS[suffix](path, str(path) if wanted is None else f"{path}:{wanted}", wanted)
+    except (InputError, PermissionError):
+        raise
+    except MemoryError as error:
+        raise InputError(
+            f"{path} claims more data than fits in memory. If it is whole, save it as .npy or "
+            "uncompressed FITS, which are read block by block."
+        ) from error
+    except DAMAGE as error:
+        if "object" in str(error).lower() and suffix in (".npy", ".npz"):
+            raise InputError(
+                f"{path} holds pickled Python objects, which are never loaded because they can "
+                "run code. Save a plain numeric array instead."
+            ) from error
+        raise InputError(
+            f"{path} is cut short, damaged or not a {suffix} file ({str(error).rstrip('.')}). "
+            "Copy or save it again."
+        ) from error

@@ -1,0 +1,22 @@
+"""The binding to libprewhiten. No code outside this package sees a pointer."""
+
+from prewhiten.native.cases import Cases, is_readable
+from prewhiten.native.engine import Engine, available_backends
+from prewhiten.native.library import NotACountError
+from prewhiten.native.passes import Factor, Gram, Mean, gram, moments, project, score, score_poisson
+
+__all__ = [
+    "Cases",
+    "Engine",
+    "Factor",
+    "Gram",
+    "Mean",
+    "NotACountError",
+    "available_backends",
+    "gram",
+    "is_readable",
+    "moments",
+    "project",
+    "score",
+    "score_poisson",
+]

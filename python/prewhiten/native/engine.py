@@ -1,0 +1,63 @@
+"""Which kernels run, on how many threads; and making a long call that Ctrl-C can stop."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from typing import Any, Self
+
+from prewhiten.errors import InputError
+from prewhiten.native.library import check, ffi, lib
+from prewhiten.progress import track
+
+__all__ = ["Engine", "available_backends"]
+
+# A call that costs less than reading this many values ends in milliseconds, and is made directly.
+_QUICK_COST = 1e7
+_POLL_SECONDS = 0.05
+
+
+def available_backends() -> list[str]:
+    """The back ends that this CPU can run, fastest first."""
+    names: list[str] = []
+    while name := lib.pw_backend_name(len(names)):
+        names.append(ffi.string(name).decode())
+    return names
+
+
+@dataclass(frozen=True)
+class Engine:
+    """A back end and a number of threads."""
+
+    backend: str
+    threads: int
+
+    @classmethod
+    def choose(cls, threads: int) -> Self:
+        """Take the back end that PREWHITEN_BACKEND names, or else the fastest."""
+        available = available_backends()
+        backend = os.environ.get("PREWHITEN_BACKEND") or available[0]
+        if backend not in available:
+            raise InputError(
+                f"PREWHITEN_BACKEND is {backend!r}, which this machine cannot run. "
+                f"Unset it, or choose from: {', '.join(available)}."
+            )
+        return cls(backend, threads)
+
+    def call(self, function: Callable[..., int], *arguments: Any, cost: float, label: str) -> None:
+        """Call ``function(run, *arguments)`` and check its status."""
+        backend = ffi.new("char[]", self.backend.encode())
+        run = ffi.new("pw_run *", {"backend": backend, "threads": min(self.threads, 2**31 - 1)})
+        if cost < _QUICK_COST:
+            check(function(run, *arguments))
+            return
+        # Python handles signals only between its own instructions, so this thread just watches.
+        with ThreadPoolExecutor(1) as pool:
+            try:
+                future = pool.submit(function, run, *arguments)
+                for percent in track(range(100), label):
+                    while not future.done() and 100 * run.steps_done <= percent * run.steps:
+                        wait([future], _POLL_SECONDS)
+                check(future.result())
+            finally:
+                run.stop = 1

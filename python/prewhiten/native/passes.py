@@ -1,0 +1,138 @@
+"""The library's passes over the data, on NumPy arrays. prewhiten.h defines each."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from prewhiten.arrays import Floats
+from prewhiten.native.cases import Cases
+from prewhiten.native.engine import Engine
+from prewhiten.native.library import ffi, lib, pointer
+
+__all__ = ["Factor", "Gram", "Mean", "gram", "moments", "project", "score", "score_poisson"]
+
+
+@dataclass(frozen=True, eq=False)
+class Mean:
+    """The mean of each pixel as ``high + low``, so that two bright means subtract exactly."""
+
+    high: Floats
+    low: Floats
+
+    @classmethod
+    def empty(cls, pixels: int) -> Self:
+        return cls(np.empty(pixels), np.empty(pixels))
+
+    def __sub__(self, other: Self) -> Floats:
+        return (self.high - other.high) + (self.low - other.low)
+
+
+class Factor:
+    """The n x L matrix B with a column ``whitener * (case - mean)`` for each case of each term."""
+
+    def __init__(self, terms: list[Cases], means: list[Mean], whitener: Floats) -> None:
+        self.terms, self.means, self.whitener = terms, means, whitener
+        self.pixels = terms[0].pixels
+        self.columns = sum(cases.count for cases in terms)
+        vector = (self.pixels,)
+        fields = [
+            [cases.struct[0], pointer(mean.high, vector), pointer(mean.low, vector)]
+            for cases, mean in zip(terms, means, strict=True)
+        ]
+        self.struct = ffi.new("pw_factor *", [fields, len(terms), pointer(whitener, vector)])
+
+
+class Gram(NamedTuple):
+    lower: Floats  # the lower triangle of BᵀB, with zeros above it
+    projection: Floats  # Bᵀ(whitener * probe)
+    coarse: bool
+    rounding: float  # about the error of BᵀB, as a fraction of its diagonal
+
+
+def moments(engine: Engine, cases: Cases, scatter: Floats | None = None) -> Mean:
+    """Return each pixel's mean. `scatter` receives the sum of squares about it."""
+    mean = Mean.empty(cases.pixels)
+    outputs = [pointer(out, (cases.pixels,), out=True) for out in (mean.high, mean.low, scatter)]
+    cost = cases.count * cases.pixels
+    engine.call(lib.pw_moments, cases.struct, *outputs, cost=cost, label="Averaging")
+    return mean
+
+
+def gram(
+    engine: Engine,
+    factor: Factor,
+    *,
+    coarse: bool = False,
+    read_variance: Floats | None = None,
+    probe: Floats | Mean | None = None,
+) -> Gram:
+    """Form BᵀB. With `read_variance`, first fill in the factor's means and whitener.
+
+    A `probe` that is a Mean stands for its difference from the first term's mean.
+    """
+    columns, vector = factor.columns, (factor.pixels,)
+    lower, projection = np.zeros((columns, columns)), np.zeros(columns)
+    fields = {
+        "read_variance": pointer(read_variance, vector),
+        "probe": pointer(probe.high if isinstance(probe, Mean) else probe, vector),
+        "centre_probe": isinstance(probe, Mean),
+        "projection": pointer(projection, (columns,), out=True),
+        "coarse": coarse,
+        "gram": pointer(lower, (columns, columns), out=True),
+    }
+    job = ffi.new("pw_gram_job *", fields)
+    cost = factor.pixels * columns * (1 + columns / 64)
+    engine.call(lib.pw_gram, factor.struct, job, cost=cost, label="Gram matrix")
+    return Gram(lower, projection, bool(job.coarse), job.rounding)
+
+
+def project(engine: Engine, factor: Factor, weights: Floats, vector: Floats) -> Floats:
+    """Subtract ``B @ weights`` from `vector` in place, and return ``B.T @ vector``."""
+    projection = np.zeros(factor.columns)
+    engine.call(
+        lib.pw_project,
+        factor.struct,
+        pointer(weights, (factor.columns,)),
+        pointer(vector, (factor.pixels,), out=True),
+        pointer(projection, (factor.columns,), out=True),
+        cost=factor.pixels * factor.columns,
+        label="Projecting",
+    )
+    return projection
+
+
+def _template_arguments(templates: Floats, cases: Cases) -> tuple[Any, ...]:
+    return cases.struct, pointer(templates, (len(templates), cases.pixels)), len(templates)
+
+
+def score(engine: Engine, cases: Cases, templates: Floats) -> Floats:
+    """Return the scores (templates, cases) for `templates` of shape (templates, n)."""
+    scores = np.empty((len(templates), cases.count))
+    engine.call(
+        lib.pw_score,
+        *_template_arguments(templates, cases),
+        pointer(scores, scores.shape, out=True),
+        cost=scores.size * cases.pixels,
+        label="Scoring",
+    )
+    return scores
+
+
+def score_poisson(
+    engine: Engine, cases: Cases, templates: Floats, trials: NDArray[np.integer[Any]], seed: int
+) -> Floats:
+    """Draw case l trials[l] times, and return the scores (templates, all trials in order)."""
+    first_trial = np.concatenate([[0], np.cumsum(trials)]).astype(np.int64)
+    scores = np.empty((int(first_trial[-1]), len(templates)))
+    engine.call(
+        lib.pw_score_poisson,
+        *_template_arguments(templates, cases),
+        pointer(first_trial, (cases.count + 1,), "int64_t"),
+        seed,
+        pointer(scores, scores.shape, out=True),
+        cost=4 * len(scores) * cases.pixels,
+        label="Noise trials",
+    )
+    return np.ascontiguousarray(scores.T)

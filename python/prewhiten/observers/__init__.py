@@ -1,0 +1,16 @@
+"""Linear observers: a template from a covariance and a signal."""
+
+from prewhiten.observers.fitting import OBSERVERS, fit, fit_observer, require_observer
+from prewhiten.observers.observer import Observer, load
+from prewhiten.observers.training import Training, read_classes
+
+__all__ = [
+    "OBSERVERS",
+    "Observer",
+    "Training",
+    "fit",
+    "fit_observer",
+    "load",
+    "read_classes",
+    "require_observer",
+]

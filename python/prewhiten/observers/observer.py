@@ -1,0 +1,155 @@
+"""A fitted observer: scoring cases with it, saving it and loading it."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from prewhiten import native
+from prewhiten.arrays import Floats, shape_text
+from prewhiten.covariance import LowRankCovariance
+from prewhiten.errors import InputError
+from prewhiten.io.atomic import staged_file
+from prewhiten.io.ensemble import Ensemble, group_frames
+from prewhiten.io.observer_file import read_observer, write_observer
+from prewhiten.io.region import Region
+from prewhiten.io.sources import Source, read
+from prewhiten.parallel import thread_count
+
+__all__ = ["Observer", "load"]
+
+
+class Observer:
+    """A linear observer, whose score for a case is ``(template * case).sum()``.
+
+    Attributes
+    ----------
+    name : str
+    template : float64 ([frames,] rows, columns)
+    long_exposure : bool
+        Whether it sees only the sum of the frames. Its template then repeats over them.
+    region : Region or None
+        The part of the image that the template covers.
+    provenance : dict
+        How it was made.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        template: Floats,
+        *,
+        long_exposure: bool = False,
+        region: Region | None = None,
+        provenance: dict[str, Any] | None = None,
+        covariance: LowRankCovariance | None = None,
+    ) -> None:
+        self.name = name
+        self.template = template
+        self.long_exposure = long_exposure
+        self.region = region
+        self.provenance = provenance or {}
+        self._covariance = covariance
+
+    def __repr__(self) -> str:
+        within = f" in {self.region}" if self.region else ""
+        return f"<Observer {self.name}: {shape_text(self.template.shape)}{within}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """As in a file, the covariance stays behind with the training cases that it reads."""
+        return vars(self) | {"_covariance": None}
+
+    @property
+    def covariance(self) -> LowRankCovariance:
+        """The covariance that the template was solved with."""
+        if self._covariance is None:
+            raise InputError(
+                f"This {self.name} observer has no covariance. Only Hotelling observers have one, "
+                "and it is not saved, since it is as large as the training cases. Fit again."
+            )
+        return self._covariance
+
+    def score(
+        self, cases: Source, *, frames: int | None = None, threads: int | None = None
+    ) -> Floats:
+        """Score one case or an ensemble, given as an array or a path. Higher means present.
+
+        The result has the shape of the axes that count the cases; for one case it is a number.
+        Whole images are cut to the observer's region. A long-exposure observer also takes images
+        that are already summed.
+        """
+        ensemble = self.read_cases(cases, frames)
+        scores = self.score_ensemble(ensemble, threads)
+        is_single = ensemble.stored.values.ndim == len(ensemble.case_shape)
+        return scores[0] if is_single else scores
+
+    def read_cases(self, cases: Source, frames: int | None = None) -> Ensemble:
+        """Read `cases`, and decide from the template's shape which axes count them."""
+        stored = group_frames(read(cases, "cases"), frames)
+        shape, image = stored.values.shape, self.template.shape[-2:]
+        is_whole = self.region is not None and shape[-2:] == self.region.image_shape
+        if is_whole or shape[-2:] == image:
+            region = self.region if is_whole else None
+            axes = self.template.ndim
+            # Each file of a folder is a case, however many frames the template has.
+            within_file = shape[1:] if stored.files else shape
+            if within_file[-axes:-2] == self.template.shape[:-2]:
+                if axes == 3 or len(shape) <= 3 or not frames:
+                    return Ensemble.of(stored, axes).within(region)
+            elif self.long_exposure and len(shape) <= 3:
+                return Ensemble.of(stored, 2).within(region)
+            elif self.long_exposure and shape[-3] == 1:
+                return Ensemble.of(stored, 3).within(region)
+        whole = f", or whole images of {shape_text(self.region.image_shape)}" if self.region else ""
+        raise InputError(
+            f"{stored.name} is {shape_text(shape)}, but the observer takes cases of "
+            f"{shape_text(self.template.shape)}{whole}. Give cases like those it was fitted on."
+        )
+
+    def score_ensemble(self, ensemble: Ensemble, threads: int | None = None) -> Floats:
+        """Score what read_cases returned."""
+        is_summed = ensemble.case_shape != self.template.shape
+        template = self.template[0] if is_summed else self.template
+        templates = np.ascontiguousarray(template, np.float64).reshape(1, -1)
+        engine = native.Engine.choose(thread_count(threads))
+        scores = native.score(engine, ensemble.cases, templates)
+        ensemble.require_finite(scores)
+        return scores.reshape(ensemble.chosen.shape)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write an observer file (.npz), or the bare template (.npy or .fits)."""
+        with staged_file(path) as scratch:
+            self.write(scratch)
+
+    def write(self, path: Path) -> None:
+        """As save, but straight to `path`, for callers that stage their own output."""
+        description = {
+            "observer": self.name,
+            "long_exposure": self.long_exposure,
+            "roi": str(self.region) if self.region else None,
+            "image_shape": self.region.image_shape if self.region else self.template.shape[-2:],
+            "provenance": self.provenance,
+        }
+        write_observer(path, self.template, description)
+
+
+def load(path: str | os.PathLike[str]) -> Observer:
+    """Read an observer file, or a bare template."""
+    template, description = read_observer(path)
+    if description is None:
+        return Observer("template", template)
+    try:
+        roi, (rows, columns) = description["roi"], description["image_shape"]
+        region = None if roi is None else Region.parse(roi, (rows, columns))
+        if template.shape[-2:] != (region.shape if region else (rows, columns)):
+            raise ValueError("the template does not fit the region")
+        return Observer(
+            str(description["observer"]),
+            template,
+            long_exposure=bool(description["long_exposure"]),
+            region=region,
+            provenance=dict(description["provenance"]),
+        )
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path} has a damaged description ({error}); fit it again.") from error
