@@ -17,6 +17,7 @@ add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${PREWHITEN_TESTS}>:-Werror>
 add_library(prewhiten SHARED
   csrc/status.c
   csrc/host/backends.c
+  csrc/host/feeder.c
   csrc/host/gram.c
   csrc/host/moments.c
   csrc/host/pass.c

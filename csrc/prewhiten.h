@@ -98,10 +98,11 @@ typedef struct {
     /* If not NULL (n), the pass first fills in the factor: the means, and
      * whitener = (read_variance + the first term's mean)^(-1/2). */
     const double *read_variance;
-    /* If not NULL (n), the pass also adds B'(whitener * probe) to `projection` (L). */
-    const double *probe;
-    int32_t centre_probe; /* nonzero to subtract the first term's mean from the probe */
-    double *projection;
+    /* At most one of these gives a signal s: the signal itself (n), or cases whose mean, which the
+     * pass fills in, exceeds the first term's by s. */
+    const double *signal;
+    const pw_term *present;
+    double *projection; /* L; B'(whitener * s) is added to it */
     /* In: nonzero to accept B'B from 16-bit products. Out: nonzero if it was computed so. */
     int32_t coarse;
     /* Out: the error that rounding adds to B'B, about, as a fraction of its diagonal. */

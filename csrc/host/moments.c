@@ -1,7 +1,10 @@
 /* The mean and scatter of each pixel. Workers share out the blocks of pixels. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "reader.h"
+
+enum { LOCAL_VECTORS = 3 };
 
 typedef struct {
     pw_pass pass;
@@ -10,29 +13,46 @@ typedef struct {
     double *mean, *mean_low, *scatter;
 } moments_pass;
 
-static pw_status find_moments(void *argument, int worker) {
+/* A few cases at a time, in long runs: that is how memory is read fastest. */
+static void block_moments(const moments_pass *job, pw_reader *reader, pw_range pixels,
+                          double *local) {
+    const pw_kernels *kernels = job->pass.kernels;
+    const int64_t groups = pw_divide_up(job->ensemble->count, PW_ROW_GROUP);
+    double *mean = local, *low = mean + job->width, *scatter = low + job->width;
+    memset(local, 0, (size_t)(LOCAL_VECTORS * job->width) * sizeof *local);
+
+    for (int64_t group = 0; group < groups; group++) {
+        const pw_range cases = pw_cut(job->ensemble->count, group, PW_ROW_GROUP);
+        const pw_block block = pw_read(reader, 0, job->ensemble, cases, pixels);
+        kernels->accumulate(&block, mean, low);
+    }
+    kernels->divide(job->ensemble->count, pixels.end - pixels.first, mean, low);
+    pw_write_vector(job->mean, mean, pixels);
+    pw_write_vector(job->mean_low, low, pixels);
+    if (!job->scatter) return;
+
+    for (int64_t group = 0; group < groups; group++) {
+        const pw_range cases = pw_cut(job->ensemble->count, group, PW_ROW_GROUP);
+        const pw_block block = pw_read(reader, 0, job->ensemble, cases, pixels);
+        kernels->add_scatter(&block, mean, scatter);
+    }
+    pw_write_vector(job->scatter, scatter, pixels);
+}
+
+static pw_status moments_share(void *argument, int worker) {
     const moments_pass *job = argument;
     const pw_pass *pass = &job->pass;
     pw_reader reader;
-    pw_status status = pw_reader_open(&reader, pass, job->ensemble->count, job->width);
-    double *mean = pw_new_doubles(2 * job->width);
-    if (!mean) status = PW_NO_MEMORY;
+    pw_status status = pw_reader_open(&reader, pass, PW_ROW_GROUP, job->width);
+    double *local = pw_new_doubles(LOCAL_VECTORS * job->width);
+    if (!local) status = PW_NO_MEMORY;
 
     const pw_range blocks = pw_share(job->blocks, worker, pass->workers);
     for (int64_t index = blocks.first; index < blocks.end && status == PW_OK; index++) {
-        double *other = mean + job->width;
-        const pw_range pixels = pw_block_pixels(pass, index, job->width);
-        const pw_block block = pw_read(&reader, 0, job->ensemble, pixels);
-        pass->kernels->mean(&block, mean, other);
-        pw_write_vector(job->mean, mean, pixels);
-        pw_write_vector(job->mean_low, other, pixels);
-        if (job->scatter) {
-            pass->kernels->scatter(&block, mean, other);
-            pw_write_vector(job->scatter, other, pixels);
-        }
+        block_moments(job, &reader, pw_cut(pass->pixels, index, job->width), local);
         status = pw_step(pass);
     }
-    free(mean);
+    free(local);
     pw_reader_close(&reader);
     return status;
 }
@@ -44,8 +64,8 @@ pw_status pw_moments(pw_run *run, const pw_ensemble *ensemble, double *mean, dou
     if (!mean || !mean_low) return PW_BAD_ARGUMENT;
     const pw_status status = pw_begin(&job.pass, run, ensemble);
     if (status != PW_OK) return status;
-    job.width = pw_cached_width(ensemble->count);
+    job.width = pw_round_up(pw_min(PW_MOST_WIDTH, pw_divide_up(job.pass.pixels, run->threads)), PW_WIDTH_UNIT);
     job.blocks = pw_divide_up(job.pass.pixels, job.width);
     pw_plan(&job.pass, job.blocks, (double)job.pass.pixels * (double)ensemble->count);
-    return pw_run_workers(&job.pass, find_moments, &job);
+    return pw_run_workers(&job.pass, moments_share, &job);
 }

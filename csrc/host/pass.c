@@ -30,19 +30,21 @@ pw_status pw_begin(pw_pass *pass, pw_run *run, const pw_ensemble *ensemble) {
     return pass->kernels ? PW_OK : PW_NO_BACKEND;
 }
 
+int pw_fits_factor(const pw_term *term, const pw_factor *factor) {
+    const pw_ensemble *first = &factor->terms[0].ensemble;
+    return is_valid(&term->ensemble) && term->mean && term->mean_low &&
+           memcmp(term->ensemble.shape, first->shape, sizeof first->shape) == 0;
+}
+
 pw_status pw_begin_factor(pw_pass *pass, pw_run *run, const pw_factor *factor, int64_t *columns) {
     if (!factor || !factor->whitener || factor->term_count < 1 || factor->term_count > PW_MOST_TERMS)
         return PW_BAD_ARGUMENT;
-    const pw_ensemble *first = &factor->terms[0].ensemble;
     *columns = 0;
     for (int t = 0; t < factor->term_count; t++) {
-        const pw_term *term = &factor->terms[t];
-        if (!is_valid(&term->ensemble) || !term->mean || !term->mean_low ||
-            memcmp(term->ensemble.shape, first->shape, sizeof first->shape) != 0)
-            return PW_BAD_ARGUMENT;
-        *columns += term->ensemble.count;
+        if (!pw_fits_factor(&factor->terms[t], factor)) return PW_BAD_ARGUMENT;
+        *columns += factor->terms[t].ensemble.count;
     }
-    return pw_begin(pass, run, first);
+    return pw_begin(pass, run, &factor->terms[0].ensemble);
 }
 
 void pw_plan(pw_pass *pass, int64_t steps, double cost) {

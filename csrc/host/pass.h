@@ -28,10 +28,20 @@ static inline pw_range pw_share(int64_t count, int64_t part, int64_t parts) {
     return range;
 }
 
+/* Run number `index` of `count` items that are cut into runs of `size`. */
+static inline pw_range pw_cut(int64_t count, int64_t index, int64_t size) {
+    const pw_range range = {index * size, pw_min((index + 1) * size, count)};
+    return range;
+}
+
+static inline pw_range pw_all(int64_t count) { return pw_cut(count, 0, count); }
+
 /* Check the arguments and find the kernels. */
 pw_status pw_begin(pw_pass *pass, pw_run *run, const pw_ensemble *ensemble);
 /* The same for a factor; `columns` receives its L. */
 pw_status pw_begin_factor(pw_pass *pass, pw_run *run, const pw_factor *factor, int64_t *columns);
+/* Whether a term is complete, and has the shape of the factor's first. */
+int pw_fits_factor(const pw_term *term, const pw_factor *factor);
 
 /* Choose the number of workers for a job of `steps` steps, which costs about as much as reading
  * `cost` values. */

@@ -12,7 +12,11 @@ typedef struct {
     double *projections; /* workers x columns */
 } project_pass;
 
-enum { LOCAL_VECTORS = PW_MOST_TERMS + 1 };
+enum {
+    LOCAL_VECTORS = PW_MOST_TERMS + 1,
+    BLOCK_DOUBLES = 1 << 17, /* stay in cache between the two sweeps */
+    LEAST_WIDTH = 128        /* shorter runs of each case waste the memory's bandwidth */
+};
 
 static void project_block(const project_pass *job, pw_reader *reader, pw_range pixels,
                           double *local, double *projection) {
@@ -23,7 +27,8 @@ static void project_block(const project_pass *job, pw_reader *reader, pw_range p
 
     for (int64_t p = 0; p < job->width; p++) sum[p] = 0;
     for (int64_t t = 0, column = 0; t < factor->term_count; column += blocks[t++].count) {
-        blocks[t] = pw_read(reader, column, &factor->terms[t].ensemble, pixels);
+        const pw_ensemble *ensemble = &factor->terms[t].ensemble;
+        blocks[t] = pw_read(reader, column, ensemble, pw_all(ensemble->count), pixels);
         pw_read_vector(means + t * job->width, factor->terms[t].mean, pixels);
         kernels->combine(&blocks[t], means + t * job->width, job->weights + column, sum);
     }
@@ -45,7 +50,7 @@ static pw_status project_share(void *argument, int worker) {
 
     const pw_range blocks = pw_share(job->blocks, worker, pass->workers);
     for (int64_t index = blocks.first; index < blocks.end && status == PW_OK; index++) {
-        project_block(job, &reader, pw_block_pixels(pass, index, job->width), local,
+        project_block(job, &reader, pw_cut(pass->pixels, index, job->width), local,
                       job->projections + worker * job->columns);
         status = pw_step(pass);
     }
@@ -60,7 +65,8 @@ pw_status pw_project(pw_run *run, const pw_factor *factor, const double *weights
     if (!weights || !vector || !projection) return PW_BAD_ARGUMENT;
     pw_status status = pw_begin_factor(&job.pass, run, factor, &job.columns);
     if (status != PW_OK) return status;
-    job.width = pw_cached_width(job.columns);
+    job.width = pw_round_up(BLOCK_DOUBLES / job.columns, PW_WIDTH_UNIT);
+    job.width = pw_min(pw_max(job.width, LEAST_WIDTH), PW_MOST_WIDTH);
     job.blocks = pw_divide_up(job.pass.pixels, job.width);
     pw_plan(&job.pass, job.blocks, (double)job.pass.pixels * (double)job.columns);
 

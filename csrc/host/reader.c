@@ -3,22 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    CACHE_LINE = 64,
-    BLOCK_DOUBLES = 1 << 17,
-    LEAST_WIDTH = 128, /* shorter runs of each case waste the memory's bandwidth */
-    CASES_AHEAD = 4
-};
-
-int64_t pw_cached_width(int64_t rows) {
-    const int64_t fitting = BLOCK_DOUBLES / rows / PW_WIDTH_UNIT * PW_WIDTH_UNIT;
-    return pw_min(pw_max(fitting, LEAST_WIDTH), PW_MOST_WIDTH);
-}
-
-pw_range pw_block_pixels(const pw_pass *pass, int64_t index, int64_t width) {
-    const pw_range pixels = {index * width, pw_min((index + 1) * width, pass->pixels)};
-    return pixels;
-}
+enum { CACHE_LINE = 64, CASES_AHEAD = 4 };
 
 pw_status pw_reader_open(pw_reader *reader, const pw_pass *pass, int64_t rows, int64_t width) {
     void *converted = NULL;
@@ -66,30 +51,41 @@ static void pad_with_zeros(double *local, int64_t count) {
     for (int64_t p = count; p % PW_WIDTH_UNIT != 0; p++) local[p] = 0;
 }
 
-static const double *read_case(const pw_kernels *kernels, const pw_ensemble *ensemble, int64_t l,
-                               pw_range pixels, double *room) {
+/* Those pixels of case l, if the kernels can read them where they lie; else NULL. */
+static const double *in_place(const pw_ensemble *ensemble, int64_t l, pw_range pixels) {
     const pw_case *one = &ensemble->cases[l];
-    const int64_t count = pixels.end - pixels.first;
-    if (is_one_run(one, ensemble->shape)) {
-        const char *source = (const char *)one->data + pixels.first * one->strides[2];
-        if (is_native_double(one) && count % PW_WIDTH_UNIT == 0) return (const double *)source;
-        if (l + CASES_AHEAD < ensemble->count) pw_prefetch(ensemble, l + CASES_AHEAD, pixels);
-        kernels->convert(one, source, one->strides[2], count, room);
-    } else {
+    const int usable = is_native_double(one) && is_one_run(one, ensemble->shape) &&
+                       (pixels.end - pixels.first) % PW_WIDTH_UNIT == 0;
+    return usable ? (const double *)one->data + pixels.first : NULL;
+}
+
+static const double *convert_case(const pw_kernels *kernels, const pw_ensemble *ensemble, int64_t l,
+                                  pw_range pixels, double *room) {
+    const pw_case *one = &ensemble->cases[l];
+    const int64_t count = pixels.end - pixels.first, stride = one->strides[2];
+    if (l + CASES_AHEAD < ensemble->count) pw_prefetch(ensemble, l + CASES_AHEAD, pixels);
+    if (is_one_run(one, ensemble->shape))
+        kernels->convert(one, (const char *)one->data + pixels.first * stride, stride, count, room);
+    else
         convert_by_rows(kernels, one, ensemble->shape, pixels, room);
-    }
     pad_with_zeros(room, count);
     return room;
 }
 
-pw_block pw_read(pw_reader *reader, int64_t first_row, const pw_ensemble *ensemble,
+pw_block pw_read(pw_reader *reader, int64_t first_row, const pw_ensemble *ensemble, pw_range cases,
                  pw_range pixels) {
     const double **rows = reader->rows + first_row;
     double *room = reader->converted + first_row * reader->stride;
-    const int64_t count = ensemble->count;
-    for (int64_t l = 0; l < count; l++)
-        rows[l] = read_case(reader->kernels, ensemble, l, pixels, room + l * reader->stride);
-    for (int64_t l = count; l < count + PW_LOOKAHEAD; l++) rows[l] = rows[l - 1];
+    const int64_t count = cases.end - cases.first;
+    for (int64_t i = 0; i < count + PW_LOOKAHEAD; i++) {
+        const int64_t l = cases.first + i;
+        rows[i] = l < ensemble->count ? in_place(ensemble, l, pixels) : NULL;
+        if (rows[i]) continue;
+        if (i < count)
+            rows[i] = convert_case(reader->kernels, ensemble, l, pixels, room + i * reader->stride);
+        else
+            rows[i] = rows[i - 1];
+    }
     const pw_block block = {rows, count, pw_round_up(pixels.end - pixels.first, PW_WIDTH_UNIT)};
     return block;
 }
@@ -109,11 +105,4 @@ void pw_prefetch(const pw_ensemble *ensemble, int64_t l, pw_range pixels) {
     if (size != pw_type_size((pw_type)one->type) || !is_one_run(one, ensemble->shape)) return;
     for (int64_t byte = pixels.first * size; byte < pixels.end * size; byte += CACHE_LINE)
         __builtin_prefetch((const char *)one->data + byte, 0, 2);
-}
-
-pw_ensemble pw_some_cases(const pw_ensemble *ensemble, pw_range cases) {
-    pw_ensemble some = *ensemble;
-    some.cases += cases.first;
-    some.count = cases.end - cases.first;
-    return some;
 }

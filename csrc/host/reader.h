@@ -12,18 +12,12 @@ typedef struct {
     int64_t stride; /* doubles from one converted row to the next */
 } pw_reader;
 
-/* The width at which a block of this many rows stays in cache between two sweeps. */
-int64_t pw_cached_width(int64_t rows);
-
-/* Block number `index` of a case that is cut into runs of `width` pixels. */
-pw_range pw_block_pixels(const pw_pass *pass, int64_t index, int64_t width);
-
 /* Close a reader whether or not it opened. */
 pw_status pw_reader_open(pw_reader *reader, const pw_pass *pass, int64_t rows, int64_t width);
 void pw_reader_close(pw_reader *reader);
 
-/* Read some pixels of every case into the reader's rows from `first_row` on. */
-pw_block pw_read(pw_reader *reader, int64_t first_row, const pw_ensemble *ensemble,
+/* Read some pixels of some cases into the reader's rows from `first_row` on. */
+pw_block pw_read(pw_reader *reader, int64_t first_row, const pw_ensemble *ensemble, pw_range cases,
                  pw_range pixels);
 
 /* Copy those pixels of a whole vector to `local`, with zeros up to the block's width; and back. */
@@ -32,8 +26,5 @@ void pw_write_vector(double *whole, const double *local, pw_range pixels);
 
 /* Start to bring those pixels of case l into the cache. */
 void pw_prefetch(const pw_ensemble *ensemble, int64_t l, pw_range pixels);
-
-/* Some of an ensemble's cases. */
-pw_ensemble pw_some_cases(const pw_ensemble *ensemble, pw_range cases);
 
 #endif

@@ -4,8 +4,6 @@
 
 #include "reader.h"
 
-enum { GROUP_CASES = 8, SCORE_WIDTH = 512 };
-
 typedef struct {
     pw_pass pass;
     const pw_ensemble *ensemble;
@@ -17,22 +15,23 @@ typedef struct {
 static pw_status score_share(void *argument, int worker) {
     const score_pass *job = argument;
     const pw_pass *pass = &job->pass;
-    static const double no_mean[SCORE_WIDTH];
-    double template[SCORE_WIDTH] __attribute__((aligned(64)));
+    static const double no_mean[PW_MOST_WIDTH];
+    double padded[PW_MOST_WIDTH] __attribute__((aligned(64)));
     pw_reader reader;
-    pw_status status = pw_reader_open(&reader, pass, GROUP_CASES, SCORE_WIDTH);
+    pw_status status = pw_reader_open(&reader, pass, PW_ROW_GROUP, PW_MOST_WIDTH);
 
     const int64_t count = job->ensemble->count;
     const pw_range groups = pw_share(job->groups, worker, pass->workers);
     for (int64_t group = groups.first; group < groups.end && status == PW_OK; group++) {
-        const pw_range cases = {group * GROUP_CASES, pw_min((group + 1) * GROUP_CASES, count)};
-        const pw_ensemble some = pw_some_cases(job->ensemble, cases);
-        for (int64_t index = 0; index * SCORE_WIDTH < pass->pixels; index++) {
-            const pw_range pixels = pw_block_pixels(pass, index, SCORE_WIDTH);
-            const pw_block block = pw_read(&reader, 0, &some, pixels);
+        for (int64_t index = 0; index * PW_MOST_WIDTH < pass->pixels; index++) {
+            const pw_range pixels = pw_cut(pass->pixels, index, PW_MOST_WIDTH);
+            const pw_range cases = pw_cut(count, group, PW_ROW_GROUP);
+            const pw_block block = pw_read(&reader, 0, job->ensemble, cases, pixels);
             for (int64_t k = 0; k < job->template_count; k++) {
-                pw_read_vector(template, job->templates + k * pass->pixels, pixels);
-                pass->kernels->correlate(&block, no_mean, template,
+                const double *whole = job->templates + k * pass->pixels;
+                const int is_short = pixels.end - pixels.first < block.width;
+                if (is_short) pw_read_vector(padded, whole, pixels);
+                pass->kernels->correlate(&block, no_mean, is_short ? padded : whole + pixels.first,
                                          job->scores + k * count + cases.first);
             }
         }
@@ -52,7 +51,7 @@ pw_status pw_score(pw_run *run, const pw_ensemble *ensemble, const double *templ
     const pw_status status = pw_begin(&job.pass, run, ensemble);
     if (status != PW_OK) return status;
     for (int64_t i = 0; i < template_count * ensemble->count; i++) scores[i] = 0;
-    job.groups = pw_divide_up(ensemble->count, GROUP_CASES);
+    job.groups = pw_divide_up(ensemble->count, PW_ROW_GROUP);
     pw_plan(&job.pass, job.groups, (double)job.pass.pixels * (double)ensemble->count);
     return pw_run_workers(&job.pass, score_share, &job);
 }

@@ -25,7 +25,6 @@ static pw_status score_batch(const trials_pass *job, pw_reader *reader, int64_t 
                              double *sums) {
     const pw_pass *pass = &job->pass;
     const pw_range only = {l, l + 1};
-    const pw_ensemble one = pw_some_cases(job->ensemble, only);
     const pw_range trials =
         pw_share(job->first_trial[l + 1] - job->first_trial[l], batch, batches_of(job, l));
     pw_draws draws = job->draws;
@@ -34,8 +33,8 @@ static pw_status score_batch(const trials_pass *job, pw_reader *reader, int64_t 
 
     memset(sums, 0, (size_t)sum_doubles(job) * sizeof *sums);
     for (int64_t index = 0; index * PW_MOST_WIDTH < pass->pixels; index++) {
-        const pw_range pixels = pw_block_pixels(pass, index, PW_MOST_WIDTH);
-        draws.expected = pw_read(reader, 0, &one, pixels).rows[0];
+        const pw_range pixels = pw_cut(pass->pixels, index, PW_MOST_WIDTH);
+        draws.expected = pw_read(reader, 0, job->ensemble, only, pixels).rows[0];
         draws.pixels = pixels.end - pixels.first;
         draws.first_pixel = pixels.first;
         draws.templates = job->draws.templates + pixels.first;

@@ -12,6 +12,7 @@ enum {
     PW_WIDTH_UNIT = 16, /* a block's width is a multiple of this: two of the widest vectors */
     PW_MOST_WIDTH = 2048,
     PW_GRAM_WIDTH = 256, /* the widest block that may be packed */
+    PW_ROW_GROUP = 8,    /* rows that a kernel reads at once */
     PW_LOOKAHEAD = 8,    /* rows ahead that a kernel may prefetch */
     PW_MOST_TRIALS = 32  /* Poisson draws from one pixel in one call */
 };
@@ -82,9 +83,11 @@ typedef struct {
     void (*convert)(const pw_case *format, const char *source, int64_t stride, int64_t count,
                     double *values);
 
-    void (*mean)(const pw_block *block, double *mean, double *mean_low);
-    /* scatter = sum over l of (rows[l] - mean)^2 */
-    void (*scatter)(const pw_block *block, const double *mean, double *scatter);
+    /* Add the rows to high + low, and divide that by a number of cases, in twice the precision. */
+    void (*accumulate)(const pw_block *block, double *high, double *low);
+    void (*divide)(int64_t cases, int64_t width, double *high, double *low);
+    /* scatter += sum over l of (rows[l] - mean)^2 */
+    void (*add_scatter)(const pw_block *block, const double *mean, double *scatter);
     /* whitener = (read_variance + mean)^(-1/2) */
     void (*whitener)(const double *read_variance, const double *mean, int64_t count,
                      double *whitener);

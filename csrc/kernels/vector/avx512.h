@@ -27,7 +27,9 @@ INLINE vec pair_splat(int32_t pair) { return (vec)_mm512_set1_epi32(pair); }
 INLINE pair_sums pair_sums_zero(void) { return _mm512_setzero_si512(); }
 INLINE pair_sums pair_multiply_add(pair_sums sums, vec a, vec b) {
 #ifdef __AVX512VNNI__
-    return _mm512_dpwssd_epi32(sums, (__m512i)a, (__m512i)b);
+    /* Given the intrinsic, GCC copies the sums to another register and back at every step. */
+    __asm__("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+    return sums;
 #else
     return _mm512_add_epi32(sums, _mm512_madd_epi16((__m512i)a, (__m512i)b));
 #endif

@@ -42,7 +42,7 @@ def fit_measured(
     freedom = sum(counts) - len(terms)
     whitener = _shrunk_variances(scatters.sum(axis=0) / freedom, freedom) ** -0.5
     factor = native.Factor([term.cases for term in terms], means, whitener)
-    gram = native.gram(engine, factor, probe=signal)  # exact, since ρ is read from it
+    gram = native.gram(engine, factor, signal=signal)  # exact, since ρ is read from it
     rho = _shrinkage(gram.lower, pixels, freedom / _pair_redundancy(gram.lower, counts))
 
     # D = ρV. The Gram matrix and the projection were whitened by V, so they gain 1/ρ.

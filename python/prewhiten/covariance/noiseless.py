@@ -36,26 +36,27 @@ def fit_noiseless(
     The two are done together because they share one pass over the absent cases. `signal` and
     `read_variance` are flat.
     """
-    terms, probe = [absent], signal
+    terms, pixels = [absent], absent.cases.pixels
     require_few_enough(len(absent), absent.name)
-    if present is not None:
-        present_mean = checked_mean(engine, present)
-        if present.objects > 1:
-            require_few_enough(len(absent) + present.objects, present.name)
-            terms.append(_object_means(engine, present, present_mean))
+    if present is not None and present.objects > 1:
+        require_few_enough(len(absent) + present.objects, present.name)
+        terms.append(_object_means(engine, present))
 
-    pixels = absent.cases.pixels
-    means = [native.Mean.empty(pixels) for _ in terms]
+    means, present_mean = [native.Mean.empty(pixels) for _ in terms], native.Mean.empty(pixels)
     factor = native.Factor([term.cases for term in terms], means, np.empty(pixels))
+    averaged = present if signal is None else None
     gram = native.gram(
         engine,
         factor,
         coarse=COARSE_FROM_CASES <= factor.columns <= pixels,
         read_variance=read_variance,
-        probe=present_mean if probe is None else probe,
+        signal=signal,
+        present=None if averaged is None else (averaged.cases, present_mean),
     )
     absent.require_finite(means[0].high)
     _require_positive_variance(absent, means[0].high, read_variance)
+    if averaged is not None:
+        averaged.require_finite(present_mean.high)
 
     signal = require_signal(present_mean - means[0] if signal is None else signal, absent)
     weights = [1 / math.sqrt(len(term) - 1) for term in terms]
@@ -63,11 +64,12 @@ def fit_noiseless(
     return covariance, covariance.solution(signal, gram.projection)
 
 
-def _object_means(engine: native.Engine, present: Ensemble, overall: native.Mean) -> Ensemble:
-    """Each object's image, averaged over the PSF sequences, less the overall mean."""
-    images = np.empty((present.objects, *present.case_shape))
-    for index, image in enumerate(images):
-        image.flat = native.moments(engine, present[:, index].cases) - overall
+def _object_means(engine: native.Engine, present: Ensemble) -> Ensemble:
+    """Each object's image, averaged over the PSF sequences, less the first object's."""
+    images = np.zeros((present.objects, *present.case_shape))
+    first = checked_mean(engine, present[:, :1])
+    for index in range(1, present.objects):
+        images[index].flat = checked_mean(engine, present[:, index : index + 1]) - first
     return Ensemble.of(Stored(present.name, images), len(present.case_shape))
 
 

@@ -29,6 +29,11 @@ class Mean:
         return (self.high - other.high) + (self.low - other.low)
 
 
+def _term_fields(cases: Cases, mean: Mean) -> list[Any]:
+    parts = [pointer(part, (cases.pixels,), out=True) for part in (mean.high, mean.low)]
+    return [cases.struct[0], *parts]
+
+
 class Factor:
     """The n x L matrix B with a column ``whitener * (case - mean)`` for each case of each term."""
 
@@ -36,17 +41,14 @@ class Factor:
         self.terms, self.means, self.whitener = terms, means, whitener
         self.pixels = terms[0].pixels
         self.columns = sum(cases.count for cases in terms)
-        vector = (self.pixels,)
-        fields = [
-            [cases.struct[0], pointer(mean.high, vector), pointer(mean.low, vector)]
-            for cases, mean in zip(terms, means, strict=True)
-        ]
-        self.struct = ffi.new("pw_factor *", [fields, len(terms), pointer(whitener, vector)])
+        fields = [_term_fields(*term) for term in zip(terms, means, strict=True)]
+        diagonal = pointer(whitener, (self.pixels,), out=True)
+        self.struct = ffi.new("pw_factor *", [fields, len(terms), diagonal])
 
 
 class Gram(NamedTuple):
     lower: Floats  # the lower triangle of BᵀB, with zeros above it
-    projection: Floats  # Bᵀ(whitener * probe)
+    projection: Floats  # Bᵀ(whitener * s)
     coarse: bool
     rounding: float  # about the error of BᵀB, as a fraction of its diagonal
 
@@ -66,24 +68,25 @@ def gram(
     *,
     coarse: bool = False,
     read_variance: Floats | None = None,
-    probe: Floats | Mean | None = None,
+    signal: Floats | None = None,
+    present: tuple[Cases, Mean] | None = None,
 ) -> Gram:
     """Form BᵀB. With `read_variance`, first fill in the factor's means and whitener.
 
-    A `probe` that is a Mean stands for its difference from the first term's mean.
+    The signal s is `signal`, or the mean of `present`, which is filled in, less the first term's.
     """
     columns, vector = factor.columns, (factor.pixels,)
     lower, projection = np.zeros((columns, columns)), np.zeros(columns)
     fields = {
         "read_variance": pointer(read_variance, vector),
-        "probe": pointer(probe.high if isinstance(probe, Mean) else probe, vector),
-        "centre_probe": isinstance(probe, Mean),
+        "signal": pointer(signal, vector),
+        "present": ffi.new("pw_term *", _term_fields(*present)) if present else ffi.NULL,
         "projection": pointer(projection, (columns,), out=True),
         "coarse": coarse,
         "gram": pointer(lower, (columns, columns), out=True),
     }
     job = ffi.new("pw_gram_job *", fields)
-    cost = factor.pixels * columns * (1 + columns / 64)
+    cost = factor.pixels * (columns * (1 + columns / 64) + (present[0].count if present else 0))
     engine.call(lib.pw_gram, factor.struct, job, cost=cost, label="Gram matrix")
     return Gram(lower, projection, bool(job.coarse), job.rounding)
 

@@ -1,0 +1,122 @@
+#include "feeder.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+pw_status pw_feeder_open(pw_feeder *feeder, const pw_pass *pass, const pw_factor *factor,
+                         const pw_gram_job *job, int writes) {
+    memset(feeder, 0, sizeof *feeder);
+    feeder->factor = factor;
+    feeder->job = job;
+    feeder->writes = writes;
+    /* The factor's cases come last, so that they are still in cache when they are packed. */
+    if (job->present && writes) {
+        feeder->sources[feeder->source_count++] = job->present;
+        feeder->cases = job->present->ensemble.count;
+    }
+    for (int t = 0; t < factor->term_count; t++) {
+        feeder->sources[feeder->source_count++] = &factor->terms[t];
+        feeder->columns += factor->terms[t].ensemble.count;
+    }
+    feeder->cases += feeder->columns;
+
+    feeder->centres = (const double **)malloc((size_t)feeder->columns * sizeof *feeder->centres);
+    if (!feeder->centres) return PW_NO_MEMORY;
+    for (int64_t t = 0, column = 0; t < factor->term_count; t++) {
+        const double *mean = feeder->means[feeder->source_count - factor->term_count + t];
+        for (int64_t l = 0; l < factor->terms[t].ensemble.count; l++)
+            feeder->centres[column++] = mean;
+    }
+    const pw_status status = pw_reader_open(&feeder->reader, pass, feeder->columns, PW_GRAM_WIDTH);
+    return status == PW_OK ? pw_reader_open(&feeder->passing, pass, PW_ROW_GROUP, PW_GRAM_WIDTH)
+                           : status;
+}
+
+void pw_feeder_close(pw_feeder *feeder) {
+    pw_reader_close(&feeder->passing);
+    pw_reader_close(&feeder->reader);
+    free((void *)feeder->centres);
+}
+
+void pw_feeder_start(pw_feeder *feeder, pw_range pixels) {
+    feeder->pixels = pixels;
+    feeder->cases_read = 0;
+    memset(feeder->means, 0, sizeof feeder->means);
+    memset(feeder->mean_lows, 0, sizeof feeder->mean_lows);
+}
+
+/* Read some cases of one source, which follows `before` cases of the others. */
+static void read_group(pw_feeder *feeder, int source, int64_t before, pw_range cases) {
+    const int64_t column = before + cases.first - (feeder->cases - feeder->columns);
+    const int is_passing = column < 0;
+    const pw_block block =
+        pw_read(is_passing ? &feeder->passing : &feeder->reader, is_passing ? 0 : column,
+                &feeder->sources[source]->ensemble, cases, feeder->pixels);
+    if (is_passing || feeder->job->read_variance)
+        feeder->reader.kernels->accumulate(&block, feeder->means[source], feeder->mean_lows[source]);
+}
+
+void pw_feeder_advance(pw_feeder *feeder, int64_t done, int64_t parts) {
+    while (feeder->cases_read * parts < done * feeder->cases) {
+        int source = 0;
+        int64_t before = 0;
+        while (feeder->cases_read >= before + feeder->sources[source]->ensemble.count)
+            before += feeder->sources[source++]->ensemble.count;
+        const pw_ensemble *ensemble = &feeder->sources[source]->ensemble;
+
+        /* Cases are fetched one at a time, and read in groups once they have arrived. */
+        const int64_t l = feeder->cases_read++ - before;
+        if (l + PW_ROW_GROUP < ensemble->count) pw_prefetch(ensemble, l + PW_ROW_GROUP, feeder->pixels);
+        const pw_range group = pw_cut(ensemble->count, l / PW_ROW_GROUP, PW_ROW_GROUP);
+        if (l + 1 == group.end) read_group(feeder, source, before, group);
+    }
+}
+
+static void finish_means(pw_feeder *feeder, int first_term) {
+    const pw_range pixels = feeder->pixels;
+    for (int source = 0; source < feeder->source_count; source++) {
+        const pw_term *term = feeder->sources[source];
+        double *mean = feeder->means[source], *low = feeder->mean_lows[source];
+        if (source >= first_term && !feeder->job->read_variance) {
+            pw_read_vector(mean, term->mean, pixels);
+            pw_read_vector(low, term->mean_low, pixels);
+            continue;
+        }
+        feeder->reader.kernels->divide(term->ensemble.count, pixels.end - pixels.first, mean, low);
+        if (!feeder->writes) continue;
+        pw_write_vector(term->mean, mean, pixels);
+        pw_write_vector(term->mean_low, low, pixels);
+    }
+}
+
+pw_factor_block pw_feeder_finish(pw_feeder *feeder) {
+    const pw_gram_job *job = feeder->job;
+    const pw_range pixels = feeder->pixels;
+    const int64_t count = pixels.end - pixels.first, width = pw_round_up(count, PW_WIDTH_UNIT);
+    const int first_term = feeder->source_count - feeder->factor->term_count;
+    pw_feeder_advance(feeder, 1, 1);
+    finish_means(feeder, first_term);
+
+    if (job->read_variance) {
+        feeder->reader.kernels->whitener(job->read_variance + pixels.first,
+                                         feeder->means[first_term], count, feeder->whitener);
+        for (int64_t p = count; p < width; p++) feeder->whitener[p] = 0;
+        if (feeder->writes) pw_write_vector(feeder->factor->whitener, feeder->whitener, pixels);
+    } else {
+        pw_read_vector(feeder->whitener, feeder->factor->whitener, pixels);
+    }
+
+    if (job->signal) {
+        pw_read_vector(feeder->probe, job->signal, pixels);
+    } else if (first_term > 0) {
+        for (int64_t p = 0; p < width; p++) {
+            feeder->probe[p] = (feeder->means[0][p] - feeder->means[1][p]) +
+                               (feeder->mean_lows[0][p] - feeder->mean_lows[1][p]);
+        }
+    }
+    for (int64_t p = 0; p < width; p++) feeder->probe[p] *= feeder->whitener[p];
+
+    const pw_factor_block block = {
+        {feeder->reader.rows, feeder->columns, width}, feeder->centres, feeder->whitener};
+    return block;
+}
