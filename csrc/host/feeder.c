@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { CASES_AHEAD = 2 * PW_ROW_GROUP };
+
 pw_status pw_feeder_open(pw_feeder *feeder, const pw_pass *pass, const pw_factor *factor,
                          const pw_gram_job *job, int writes) {
     memset(feeder, 0, sizeof *feeder);
@@ -56,7 +58,8 @@ static void read_group(pw_feeder *feeder, int source, int64_t before, pw_range c
         feeder->reader.kernels->accumulate(&block, feeder->means[source], feeder->mean_lows[source]);
 }
 
-void pw_feeder_advance(pw_feeder *feeder, int64_t done, int64_t parts) {
+pw_wishes pw_feeder_advance(pw_feeder *feeder, int64_t done, int64_t parts) {
+    int64_t wishes = 0;
     while (feeder->cases_read * parts < done * feeder->cases) {
         int source = 0;
         int64_t before = 0;
@@ -66,10 +69,20 @@ void pw_feeder_advance(pw_feeder *feeder, int64_t done, int64_t parts) {
 
         /* Cases are fetched one at a time, and read in groups once they have arrived. */
         const int64_t l = feeder->cases_read++ - before;
-        if (l + PW_ROW_GROUP < ensemble->count) pw_prefetch(ensemble, l + PW_ROW_GROUP, feeder->pixels);
+        if (l + CASES_AHEAD < ensemble->count) {
+            const pw_lines lines = pw_lines_of(ensemble, l + CASES_AHEAD, feeder->pixels);
+            if (wishes + lines.count > PW_MOST_WISHES) {
+                pw_prefetch(lines);
+            } else {
+                for (int64_t i = 0; i < lines.count; i++)
+                    feeder->wishes[wishes++] = lines.first + i * PW_CACHE_LINE;
+            }
+        }
         const pw_range group = pw_cut(ensemble->count, l / PW_ROW_GROUP, PW_ROW_GROUP);
         if (l + 1 == group.end) read_group(feeder, source, before, group);
     }
+    const pw_wishes wanted = {feeder->wishes, feeder->wishes + wishes};
+    return wanted;
 }
 
 static void finish_means(pw_feeder *feeder, int first_term) {

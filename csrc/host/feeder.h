@@ -8,7 +8,10 @@
 
 #include "reader.h"
 
-enum { PW_MOST_SOURCES = PW_MOST_TERMS + 1 }; /* the factor's terms, and the job's `present` */
+enum {
+    PW_MOST_SOURCES = PW_MOST_TERMS + 1, /* the factor's terms, and the job's `present` */
+    PW_MOST_WISHES = PW_GRAM_WIDTH / 2   /* the steps of the shortest product */
+};
 
 typedef struct {
     /* The current block of each vector. */
@@ -26,6 +29,7 @@ typedef struct {
 
     pw_range pixels;
     int64_t cases_read; /* of this block, the factor's last */
+    const char *wishes[PW_MOST_WISHES];
 } __attribute__((aligned(64))) pw_feeder;
 
 /* Close a feeder whether or not it opened. */
@@ -33,10 +37,10 @@ pw_status pw_feeder_open(pw_feeder *feeder, const pw_pass *pass, const pw_factor
                          const pw_gram_job *job, int writes);
 void pw_feeder_close(pw_feeder *feeder);
 
-/* Begin a block; read it up to `done` parts out of `parts`; read the rest and hand it over. The
- * whitened probe is then in feeder->probe. */
 void pw_feeder_start(pw_feeder *feeder, pw_range pixels);
-void pw_feeder_advance(pw_feeder *feeder, int64_t done, int64_t parts);
+/* Read the block up to `done` parts out of `parts`, and return what to prefetch for the next. */
+pw_wishes pw_feeder_advance(pw_feeder *feeder, int64_t done, int64_t parts);
+/* Read the rest, and hand the block over. The whitened signal is then in feeder->probe. */
 pw_factor_block pw_feeder_finish(pw_feeder *feeder);
 
 #endif

@@ -42,8 +42,9 @@ static pw_status multiply_tiles(const gram_pass *gram, int worker, const double 
     double *sums = gram->sums[worker] + projection_doubles(gram);
     for (int64_t i = tiles.first; i < tiles.end; i++, sums += gram->tile_doubles) {
         const pw_tile tile = gram->tiles[i];
-        if (feeder) pw_feeder_advance(feeder, i + 1 - tiles.first, tiles.end - tiles.first);
-        gram->kernels->multiply(packed, width, tile.row, tile.column, tile.panels, sums);
+        pw_wishes wishes = {NULL, NULL};
+        if (feeder) wishes = pw_feeder_advance(feeder, i + 1 - tiles.first, tiles.end - tiles.first);
+        gram->kernels->multiply(packed, width, tile.row, tile.column, tile.panels, sums, wishes);
         if ((i + 1) % TILES_BETWEEN_CHECKS == 0 && pw_check_stop(&gram->pass)) return PW_STOPPED;
     }
     return pw_step(&gram->pass);

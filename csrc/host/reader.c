@@ -3,17 +3,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { CACHE_LINE = 64, CASES_AHEAD = 4 };
+enum { CASES_AHEAD = 4 };
 
 pw_status pw_reader_open(pw_reader *reader, const pw_pass *pass, int64_t rows, int64_t width) {
     void *converted = NULL;
     reader->kernels = pass->kernels;
     /* One more line puts successive rows in different cache sets. */
-    reader->stride = pw_round_up(pw_min(width, pass->pixels), PW_WIDTH_UNIT) + CACHE_LINE / 8;
+    reader->stride = pw_round_up(pw_min(width, pass->pixels), PW_WIDTH_UNIT) + PW_CACHE_LINE / 8;
     reader->rows = (const double **)malloc((size_t)(rows + PW_LOOKAHEAD) * sizeof *reader->rows);
     /* Left unwritten, so that it costs no memory where nothing needs converting. */
     const int failed =
-        posix_memalign(&converted, CACHE_LINE, (size_t)(rows * reader->stride) * sizeof(double));
+        posix_memalign(&converted, PW_CACHE_LINE, (size_t)(rows * reader->stride) * sizeof(double));
     reader->converted = failed ? NULL : converted;
     return reader->rows && reader->converted ? PW_OK : PW_NO_MEMORY;
 }
@@ -63,7 +63,7 @@ static const double *convert_case(const pw_kernels *kernels, const pw_ensemble *
                                   pw_range pixels, double *room) {
     const pw_case *one = &ensemble->cases[l];
     const int64_t count = pixels.end - pixels.first, stride = one->strides[2];
-    if (l + CASES_AHEAD < ensemble->count) pw_prefetch(ensemble, l + CASES_AHEAD, pixels);
+    if (l + CASES_AHEAD < ensemble->count) pw_prefetch(pw_lines_of(ensemble, l + CASES_AHEAD, pixels));
     if (is_one_run(one, ensemble->shape))
         kernels->convert(one, (const char *)one->data + pixels.first * stride, stride, count, room);
     else
@@ -99,10 +99,17 @@ void pw_write_vector(double *whole, const double *local, pw_range pixels) {
     memcpy(whole + pixels.first, local, (size_t)(pixels.end - pixels.first) * sizeof *local);
 }
 
-void pw_prefetch(const pw_ensemble *ensemble, int64_t l, pw_range pixels) {
+pw_lines pw_lines_of(const pw_ensemble *ensemble, int64_t l, pw_range pixels) {
     const pw_case *one = &ensemble->cases[l];
     const int64_t size = one->strides[2];
-    if (size != pw_type_size((pw_type)one->type) || !is_one_run(one, ensemble->shape)) return;
-    for (int64_t byte = pixels.first * size; byte < pixels.end * size; byte += CACHE_LINE)
-        __builtin_prefetch((const char *)one->data + byte, 0, 2);
+    pw_lines lines = {NULL, 0};
+    if (size == pw_type_size((pw_type)one->type) && is_one_run(one, ensemble->shape)) {
+        lines.first = (const char *)one->data + pixels.first * size;
+        lines.count = pw_divide_up((pixels.end - pixels.first) * size, PW_CACHE_LINE);
+    }
+    return lines;
+}
+
+void pw_prefetch(pw_lines lines) {
+    for (int64_t i = 0; i < lines.count; i++) __builtin_prefetch(lines.first + i * PW_CACHE_LINE, 0, 2);
 }

@@ -24,7 +24,14 @@ pw_block pw_read(pw_reader *reader, int64_t first_row, const pw_ensemble *ensemb
 void pw_read_vector(double *local, const double *whole, pw_range pixels);
 void pw_write_vector(double *whole, const double *local, pw_range pixels);
 
-/* Start to bring those pixels of case l into the cache. */
-void pw_prefetch(const pw_ensemble *ensemble, int64_t l, pw_range pixels);
+/* The cache lines that hold some pixels of a case: none, if the pixels are scattered. */
+enum { PW_CACHE_LINE = 64 };
+typedef struct {
+    const char *first;
+    int64_t count;
+} pw_lines;
+
+pw_lines pw_lines_of(const pw_ensemble *ensemble, int64_t l, pw_range pixels);
+void pw_prefetch(pw_lines lines);
 
 #endif

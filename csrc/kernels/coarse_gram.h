@@ -50,7 +50,7 @@ static void coarse_pack(const pw_factor_block *factor, const double *probe, doub
 
 /* The tile's rows are the cases from `first_row` on of the panel `left`. */
 INLINE void coarse_tile(int vectors, const double *left, int first_row, const double *right,
-                        int64_t width, double *tile) {
+                        int64_t width, double *tile, pw_wishes wishes) {
     const int64_t panel = coarse_panel_doubles(width);
     pair_sums sums[TILE_ROWS][PAIR_TILE_VECTORS];
     UNROLL for (int i = 0; i < TILE_ROWS; i++) {
@@ -58,6 +58,7 @@ INLINE void coarse_tile(int vectors, const double *left, int first_row, const do
     }
     const char *row_pairs = (const char *)left + first_row * sizeof(int32_t);
     for (int64_t at = PAIR_CASES; at < PAIR_CASES + width / 2 * LANES; at += LANES) {
+        grant_wish(&wishes);
         vec columns[PAIR_TILE_VECTORS];
         UNROLL for (int j = 0; j < vectors; j++) columns[j] = vec_load(right + j * panel + at);
         UNROLL for (int i = 0; i < TILE_ROWS; i++) {
@@ -82,11 +83,11 @@ INLINE void coarse_tile(int vectors, const double *left, int first_row, const do
 }
 
 static void coarse_multiply(const double *packed, int64_t width, int64_t row, int64_t column,
-                            int panels, double *tile) {
+                            int panels, double *tile, pw_wishes wishes) {
     const double *left = packed + row / PAIR_CASES * coarse_panel_doubles(width);
     const double *right = packed + column / PAIR_CASES * coarse_panel_doubles(width);
     UNROLL for (int vectors = 1; vectors <= PAIR_TILE_VECTORS; vectors++) {
-        if (vectors == panels) coarse_tile(vectors, left, (int)(row % PAIR_CASES), right, width, tile);
+        if (vectors == panels) coarse_tile(vectors, left, (int)(row % PAIR_CASES), right, width, tile, wishes);
     }
 }
 

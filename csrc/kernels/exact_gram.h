@@ -24,13 +24,14 @@ static void exact_pack(const pw_factor_block *factor, const double *probe, doubl
 }
 
 INLINE void exact_tile(int vectors, const double *left, const double *right, int64_t width,
-                       double *tile) {
+                       double *tile, pw_wishes wishes) {
     const int64_t panel = exact_panel_doubles(width);
     vec sums[TILE_ROWS][TILE_VECTORS];
     UNROLL for (int i = 0; i < TILE_ROWS; i++) {
         UNROLL for (int j = 0; j < vectors; j++) sums[i][j] = vec_splat(0);
     }
     for (const double *end = left + width * LANES; left < end; left += LANES, right += LANES) {
+        grant_wish(&wishes);
         vec columns[TILE_VECTORS];
         UNROLL for (int j = 0; j < vectors; j++) columns[j] = vec_load(right + j * panel);
         UNROLL for (int i = 0; i < TILE_ROWS; i++) {
@@ -47,11 +48,11 @@ INLINE void exact_tile(int vectors, const double *left, const double *right, int
 }
 
 static void exact_multiply(const double *packed, int64_t width, int64_t row, int64_t column,
-                           int panels, double *tile) {
+                           int panels, double *tile, pw_wishes wishes) {
     const double *left = packed + row / LANES * exact_panel_doubles(width);
     const double *right = packed + column / LANES * exact_panel_doubles(width);
     UNROLL for (int vectors = 1; vectors <= TILE_VECTORS; vectors++) {
-        if (vectors == panels) exact_tile(vectors, left, right, width, tile);
+        if (vectors == panels) exact_tile(vectors, left, right, width, tile, wishes);
     }
 }
 

@@ -45,6 +45,11 @@ typedef struct {
     const double *whitener;
 } pw_factor_block;
 
+/* Cache lines to prefetch one by one during a product. In a burst they would stall it. */
+typedef struct {
+    const char *const *next, *const *end;
+} pw_wishes;
+
 /* B'B for one block, as a packing step and a product of the packed values, tile by tile.
  * Cases are packed in panels of `panel_cases`, each `panel_doubles(width)` long. */
 typedef struct {
@@ -59,7 +64,7 @@ typedef struct {
     /* Add the products of tile_rows cases from `row` with `panels` panels from `column` to
      * `tile`, which is tile_rows x tile_columns. */
     void (*multiply)(const double *packed, int64_t width, int64_t row, int64_t column, int panels,
-                     double *tile);
+                     double *tile, pw_wishes wishes);
 } pw_gram_kernels;
 
 /* Draws from one block of one case. */

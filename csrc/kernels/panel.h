@@ -39,4 +39,8 @@ INLINE void store_transposed(vec lanes[LANES], double *steps) {
     UNROLL for (int step = 0; step < LANES; step++) vec_store(steps + step * LANES, lanes[step]);
 }
 
+INLINE void grant_wish(pw_wishes *wishes) {
+    if (wishes->next < wishes->end) __builtin_prefetch(*wishes->next++, 0, 2);
+}
+
 #endif
