@@ -119,7 +119,9 @@ class LowRankCovariance:
 
     def _project(self, coefficients: Floats, vector: Floats) -> Floats:
         weights = self._q.column_weights
-        return weights * native.project(self._engine, self._factor, weights * coefficients, vector)
+        projection = native.project(self._engine, self._factor, weights * coefficients, vector)
+        projection *= weights
+        return projection
 
     def _iterate(self, q: Capacitance, s: Floats, projection: Floats) -> Iterate:
         # At worst, all the error of x falls where D is least, and weighs most in the template
@@ -177,7 +179,8 @@ class LowRankCovariance:
             for term, mean in zip(self._terms, self._factor.means, strict=True)
         ]
         whitener = self._factor.whitener.reshape(frames, -1)[frame]
-        return np.concatenate(centred) * np.outer(self._q.column_weights, whitener)
+        rows: Floats = np.concatenate(centred) * np.outer(self._q.column_weights, whitener)
+        return rows
 
     def _checked_vector(self, vector: ArrayLike) -> Floats:
         name, values = read_finite(vector, "The vector")

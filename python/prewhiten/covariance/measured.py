@@ -68,7 +68,8 @@ def _shrunk_variances(variances: Floats, freedom: int) -> Floats:
     kept = 1 - sampling / max(float(logs.var()), sampling)
     shrunk = np.full(len(variances), math.exp(logs.mean()))
     shrunk[varied] *= np.exp(kept * (logs - logs.mean()))
-    return shrunk * float(np.mean(variances / shrunk))
+    shrunk *= np.mean(variances / shrunk)
+    return shrunk
 
 
 def _pair_redundancy(lower: Floats, counts: list[int]) -> float:

@@ -9,11 +9,11 @@ from typing import Any, NoReturn, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from prewhiten.arrays import Floats, Indices, shape_text
+from prewhiten import native
+from prewhiten.arrays import Floats, Indices, cases_text, shape_text
 from prewhiten.errors import InputError
 from prewhiten.io.region import Region
 from prewhiten.io.stored import Stored, first_place
-from prewhiten.native import Cases
 from prewhiten.progress import track
 
 __all__ = ["Ensemble", "group_frames"]
@@ -63,9 +63,9 @@ class Ensemble:
         return view[..., *self.region.slices] if self.region else view
 
     @cached_property
-    def cases(self) -> Cases:
+    def cases(self) -> native.Cases:
         """All the cases in one list, for the kernels."""
-        return Cases(self._view, self.chosen.ravel(), self.stored.scale, self.stored.offset)
+        return native.Cases(self._view, self.chosen.ravel(), self.stored.scale, self.stored.offset)
 
     @property
     def name(self) -> str:
@@ -94,8 +94,13 @@ class Ensemble:
         return replace(self, chosen=self.chosen[index])
 
     def __str__(self) -> str:
-        cases = f"{shape_text(self.chosen.shape)} case{'s' * (self.chosen.size > 1)}"
-        return f"{cases} of {shape_text(self.case_shape)}"
+        return cases_text(self.chosen.shape, self.case_shape)
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The name, and the shape before any region is cut out, as JSON values."""
+        whole = replace(self, region=None).case_shape
+        return {"name": self.name, "cases": list(self.chosen.shape), "case_shape": list(whole)}
 
     def within(self, region: Region | None) -> Self:
         return replace(self, region=region) if region else self
@@ -103,7 +108,14 @@ class Ensemble:
     def read(self, cases: slice, frames: slice = slice(None)) -> Floats:
         """Copy some cases, as (cases, frames, rows, columns)."""
         places = np.unravel_index(self.chosen.ravel()[cases], self._view.shape[:-3])
-        return self.stored.physical(self._view[*places, frames])
+        index: tuple[Any, ...] = (*places, frames)
+        return self.stored.physical(self._view[index])
+
+    def scores(self, engine: native.Engine, templates: Floats) -> Floats:
+        """Each flat template's score for each case, as (templates, cases)."""
+        scores = native.score(engine, self.cases, templates)
+        self.require_finite(scores)
+        return scores
 
     def _chunks(self) -> list[slice]:
         step = max(1, _CHUNK_VALUES // math.prod(self.case_shape))
@@ -129,12 +141,18 @@ class Ensemble:
             row, column = row + self.region.rows.start, column + self.region.columns.start
         return f"frame {frame}, " * self.is_sequence + f"row {row}, column {column}"
 
+    def _stored_index(self, case: int) -> tuple[int, ...]:
+        return tuple(map(int, np.unravel_index(self.chosen.flat[case], self._view.shape[:-3])))
+
+    def file_of(self, case: int) -> str | None:
+        """The file that holds case number `case`, if each has its own."""
+        files = self.stored.files
+        return files[self._stored_index(case)[0]] if len(files) == len(self._view) else None
+
     def case_text(self, case: int) -> str:
         """Say which stored case this ensemble's case number `case` is."""
-        leading = self._view.shape[:-3]
-        first, *others = np.unravel_index(self.chosen.flat[case], leading)
-        files = self.stored.files
-        text = f"case {first}" + (f" ({files[first]})" if len(files) == leading[0] else "")
+        (first, *others), file = self._stored_index(case), self.file_of(case)
+        text = f"case {first}" + (f" ({file})" if file else "")
         return text + "".join(f", object {other}" for other in others)
 
     def refuse_first(self, is_bad: Callable[[Floats], NDArray[np.bool_]], advice: str) -> None:

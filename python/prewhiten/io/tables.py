@@ -17,7 +17,7 @@ import numpy as np
 from prewhiten.arrays import Floats
 from prewhiten.errors import InputError
 
-__all__ = ["ScoreTable", "read_labels", "read_scores", "write_table"]
+__all__ = ["ScoreTable", "read_labels", "read_scores", "save_table", "write_table"]
 
 _DELIMITERS = ",;\t"
 # pandas writes its index under an empty header, which it reads back as "Unnamed: 0".
@@ -120,6 +120,11 @@ def write_table(stream: TextIO, header: Sequence[str], rows: Iterable[Iterable[o
         line = io.StringIO()
         csv.writer(line).writerow(map(_written, row))
         stream.write(line.getvalue().removesuffix("\r\n") + "\n")
+
+
+def save_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as stream:
+        write_table(stream, header, rows)
 
 
 def _written(value: object) -> object:

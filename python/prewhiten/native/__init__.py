@@ -2,10 +2,12 @@
 
 from prewhiten.native.cases import Cases, is_readable
 from prewhiten.native.engine import Engine, available_backends
-from prewhiten.native.library import NotACountError
+from prewhiten.native.library import GREATEST_COUNT, LEAST_COUNT, NotACountError
 from prewhiten.native.passes import Factor, Gram, Mean, gram, moments, project, score, score_poisson
 
 __all__ = [
+    "GREATEST_COUNT",
+    "LEAST_COUNT",
     "Cases",
     "Engine",
     "Factor",

@@ -7,7 +7,7 @@ import cffi
 import numpy as np
 from numpy.typing import NDArray
 
-__all__ = ["NotACountError", "check", "ffi", "lib", "pointer"]
+__all__ = ["GREATEST_COUNT", "LEAST_COUNT", "NotACountError", "check", "ffi", "lib", "pointer"]
 
 _C_TYPES = {"double": np.dtype(np.float64), "int64_t": np.dtype(np.int64)}
 
@@ -22,8 +22,11 @@ ffi.cdef(_declarations())
 lib: Any = ffi.dlopen(str(files(__package__) / "libprewhiten.so"))
 
 
+LEAST_COUNT, GREATEST_COUNT = -1e-3, 1e15  # see PW_NOT_A_COUNT
+
+
 class NotACountError(ArithmeticError):
-    """The Poisson sampler met a value that cannot be an expected count."""
+    """The Poisson sampler met a value outside LEAST_COUNT to GREATEST_COUNT."""
 
 
 def pointer(

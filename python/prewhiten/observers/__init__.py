@@ -2,7 +2,7 @@
 
 from prewhiten.observers.fitting import OBSERVERS, fit, fit_observer, require_observer
 from prewhiten.observers.observer import Observer, load
-from prewhiten.observers.training import Training, read_classes
+from prewhiten.observers.training import Training, read_classes, require_noise_model
 
 __all__ = [
     "OBSERVERS",
@@ -12,5 +12,6 @@ __all__ = [
     "fit_observer",
     "load",
     "read_classes",
+    "require_noise_model",
     "require_observer",
 ]

@@ -158,7 +158,7 @@ def fit_observer(engine: Engine, name: str, training: Training) -> Observer:
 
 def _describe(ensemble: Ensemble) -> dict[str, Any]:
     # Observer files get passed around, so they do not tell where their maker keeps things.
-    return {"name": Path(ensemble.name).name, "shape": [*ensemble.chosen.shape, *ensemble.case_shape]}
+    return ensemble.summary | {"name": Path(ensemble.name).name}
 
 
 def _describe_noise(sigma: Floats) -> float | dict[str, Any]:

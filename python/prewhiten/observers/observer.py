@@ -15,6 +15,7 @@ from prewhiten.io.ensemble import Ensemble, group_frames
 from prewhiten.io.observer_file import read_observer, write_observer
 from prewhiten.io.region import Region
 from prewhiten.io.sources import Source, read
+from prewhiten.io.stored import Stored
 from prewhiten.parallel import thread_count
 
 __all__ = ["Observer", "load"]
@@ -61,6 +62,11 @@ class Observer:
         return vars(self) | {"_covariance": None}
 
     @property
+    def sums_frames(self) -> bool:
+        """Whether it is a long-exposure observer for sequences, not for single images."""
+        return self.long_exposure and self.template.ndim == 3
+
+    @property
     def covariance(self) -> LowRankCovariance:
         """The covariance that the template was solved with."""
         if self._covariance is None:
@@ -87,25 +93,32 @@ class Observer:
     def read_cases(self, cases: Source, frames: int | None = None) -> Ensemble:
         """Read `cases`, and decide from the template's shape which axes count them."""
         stored = group_frames(read(cases, "cases"), frames)
-        shape, image = stored.values.shape, self.template.shape[-2:]
+        shape = stored.values.shape
         is_whole = self.region is not None and shape[-2:] == self.region.image_shape
-        if is_whole or shape[-2:] == image:
-            region = self.region if is_whole else None
-            axes = self.template.ndim
-            # Each file of a folder is a case, however many frames the template has.
-            within_file = shape[1:] if stored.files else shape
-            if within_file[-axes:-2] == self.template.shape[:-2]:
-                if axes == 3 or len(shape) <= 3 or not frames:
-                    return Ensemble.of(stored, axes).within(region)
-            elif self.long_exposure and len(shape) <= 3:
-                return Ensemble.of(stored, 2).within(region)
-            elif self.long_exposure and shape[-3] == 1:
-                return Ensemble.of(stored, 3).within(region)
+        if (is_whole or shape[-2:] == self.template.shape[-2:]) and (
+            axes := self._case_axes(stored)
+        ):
+            return Ensemble.of(stored, axes).within(self.region if is_whole else None)
         whole = f", or whole images of {shape_text(self.region.image_shape)}" if self.region else ""
         raise InputError(
             f"{stored.name} is {shape_text(shape)}, but the observer takes cases of "
             f"{shape_text(self.template.shape)}{whole}. Give cases like those it was fitted on."
         )
+
+    def _case_axes(self, stored: Stored) -> int | None:
+        """How many of the last axes make a case, or None if no number would do."""
+        leading = stored.values.shape[:-2]
+        if self.template.ndim == 2:
+            # A second leading axis may be frames, which this observer cannot take, or objects.
+            counted = (self.provenance.get("present") or {}).get("cases", [1])
+            return 2 if len(leading) <= len(counted) else None
+        # Each file of a folder is a case, even if there are as many files as frames.
+        frames = leading[-1] if len(leading) > bool(stored.files) else None
+        if frames == len(self.template) and len(leading) <= 3:
+            return 3
+        if self.long_exposure and len(leading) <= 1:
+            return 2
+        return 3 if self.long_exposure and len(leading) == 2 and frames == 1 else None
 
     def score_ensemble(self, ensemble: Ensemble, threads: int | None = None) -> Floats:
         """Score what read_cases returned."""
@@ -113,9 +126,7 @@ class Observer:
         template = self.template[0] if is_summed else self.template
         templates = np.ascontiguousarray(template, np.float64).reshape(1, -1)
         engine = native.Engine.choose(thread_count(threads))
-        scores = native.score(engine, ensemble.cases, templates)
-        ensemble.require_finite(scores)
-        return scores.reshape(ensemble.chosen.shape)
+        return ensemble.scores(engine, templates).reshape(ensemble.chosen.shape)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write an observer file (.npz), or the bare template (.npy or .fits)."""

@@ -1,0 +1,6 @@
+"""python -m prewhiten"""
+
+from prewhiten.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="prewhiten")

@@ -1,0 +1,49 @@
+"""prewhiten evaluate"""
+
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import click
+
+from prewhiten.cli import options
+
+
+@click.command()
+@click.argument("absent")
+@click.argument("present")
+@options.fitting(repeat=True)
+@click.option(
+    "--test",
+    nargs=2,
+    metavar="ABSENT PRESENT",
+    help="Test on these cases, instead of holding some out.",
+)
+@click.option("--groups", metavar="FILE", help="A label for each case; related cases share one.")
+@click.option("--train-fraction", default=0.5, metavar="F", help="The share to train on.")
+@options.false_alarm
+@click.option("--trials", default=10_000, metavar="N", help="Noisy draws of each noiseless class.")
+@options.seed
+@options.output("DIR", "Write the figures, the curves, the scores and the observers here.")
+@options.as_json
+def evaluate(
+    absent: str, present: str, output: Path | None, as_json: bool, **settings: Any
+) -> None:
+    """Measure how well observers detect, on held-out cases.
+
+    ABSENT and PRESENT are as for fit. If they are equally long, cases with the same index count as
+    a pair. Give --read-noise or --measured.
+    """
+    from prewhiten import evaluation
+    from prewhiten.io.atomic import staged_folder
+    from prewhiten.report.text import evaluation_text
+
+    inputs = [absent, present, *(settings["test"] or ())]
+    inputs += [settings[name] for name in ("signal", "read_noise", "groups")]
+    with staged_folder(output, inputs) if output else nullcontext() as folder:
+        result = evaluation.evaluate(absent, present, **settings)
+        if folder:
+            from prewhiten.report.files import write_evaluation
+
+            write_evaluation(folder, result)
+    options.show(as_json, result.to_dict(), evaluation_text(result), output)

@@ -1,0 +1,86 @@
+"""Options that several commands share, and printing a result."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def _number_or_file(_context: click.Context, _option: click.Parameter, text: str | None) -> Any:
+    try:
+        return None if text is None else float(text)
+    except ValueError:
+        return text
+
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+threads = click.option(
+    "--threads", type=int, metavar="N", help="Threads to use.  [default: one for each core]"
+)
+seed = click.option("--seed", default=0, metavar="N", help="Decides everything random.")
+frames = click.option(
+    "--frames", type=int, metavar="N", help="Regroup a stack of images into sequences of N."
+)
+false_alarm = click.option(
+    "--false-alarm",
+    default=0.01,
+    metavar="P",
+    help="Give the threshold and the detection rate at this false-alarm rate.",
+)
+scenario = click.option(
+    "--scenario", default="settling", metavar="NAME", help="paper, steady or settling."
+)
+
+
+def output(metavar: str, description: str, **settings: Any) -> Callable[[Command], Command]:
+    path = click.Path(path_type=Path)
+    return click.option("-o", "--output", type=path, metavar=metavar, help=description, **settings)
+
+
+def fitting(*, repeat: bool) -> Callable[[Command], Command]:
+    """The options of fit. With `repeat`, there may be several observers and regions."""
+    more = " Repeat it for several." * repeat
+    options = [
+        click.option(
+            "--read-noise",
+            callback=_number_or_file,
+            metavar="X|FILE",
+            help="The cases are noiseless expected counts, and this is the read noise in "
+            "electrons: a number, or an image of them.",
+        ),
+        click.option("--measured", is_flag=True, help="The cases already hold noise."),
+        click.option("--signal", metavar="FILE", help="The signal, if it is known."),
+        click.option(
+            "--observer",
+            multiple=repeat,
+            metavar="NAME",
+            help=f"hotelling (the default), spatial-hotelling or matched-filter.{more}",
+        ),
+        click.option(
+            "--roi",
+            multiple=repeat,
+            metavar="R0:R1,C0:C1",
+            help=f"Use these rows and columns, as Python slices them.{more}",
+        ),
+        frames,
+        threads,
+    ]
+
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def show(as_json: bool, summary: dict[str, Any], text: str, written: Path | None = None) -> None:
+    """Print the result as JSON or as text."""
+    if as_json:
+        click.echo(json.dumps(summary, allow_nan=False))
+    else:
+        click.echo(text if written is None else f"{text}\nWrote {written}")

@@ -1,0 +1,52 @@
+"""The group of commands, and how a failure becomes a message and an exit status."""
+
+import io
+import sys
+from typing import Any, NoReturn
+
+import click
+
+from prewhiten import __version__, progress
+from prewhiten.cli.demo import demo
+from prewhiten.cli.evaluate import evaluate
+from prewhiten.cli.fit import fit
+from prewhiten.cli.info import info
+from prewhiten.cli.roc import roc
+from prewhiten.cli.score import score
+from prewhiten.cli.simulate import simulate
+from prewhiten.errors import InputError
+
+__all__ = ["main"]
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    click.echo(message, err=True)
+    sys.exit(status)
+
+
+class _Program(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # for names in other alphabets
+        try:
+            with progress.shown():
+                return super().invoke(ctx)
+        except InputError as error:
+            _fail(f"Error: {error}", 2)
+        except MemoryError:
+            _fail("Error: There is not enough memory. Use fewer cases, or a smaller region.", 1)
+        except ModuleNotFoundError as error:
+            package = (error.name or "").partition(".")[0]
+            _fail(f"Error: This needs {package}. Install it with: pip install {package}", 1)
+        except KeyboardInterrupt:
+            _fail("Stopped.", 130)
+
+
+@click.group(
+    cls=_Program,
+    commands=[demo, evaluate, fit, info, roc, score, simulate],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+)
+@click.version_option(__version__)
+def main() -> None:
+    """Find faint signals in images and image sequences, and say how detectable they are."""

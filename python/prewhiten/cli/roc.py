@@ -1,0 +1,53 @@
+"""prewhiten roc"""
+
+from pathlib import Path
+
+import click
+
+from prewhiten.cli import options
+from prewhiten.errors import InputError
+
+
+@click.command()
+@click.argument("scores", metavar="SCORES.csv")
+@options.false_alarm
+@options.output("DIR", "Write the figures and the curves here.")
+@options.as_json
+def roc(scores: str, false_alarm: float, output: Path | None, as_json: bool) -> None:
+    """Measure and compare observers from a table of their scores.
+
+    The table has a column `truth` (0 or 1), optionally `group`, and a column for each observer.
+    """
+    from prewhiten import stats
+    from prewhiten.io.atomic import staged_folder
+    from prewhiten.io.tables import read_scores
+    from prewhiten.report.text import figures_text
+    from prewhiten.stats.operating_point import checked_false_alarm
+
+    checked_false_alarm(false_alarm)
+    table = read_scores(scores)
+    try:
+        results = {
+            name: stats.roc(
+                *classes, groups=table.groups, objects=table.objects, false_alarm=false_alarm
+            )
+            for name, classes in table.scores.items()
+        }
+        comparisons = stats.compare(table.scores, groups=table.groups, objects=table.objects)
+    except InputError as error:
+        raise InputError(f"{scores}: {error}") from error
+
+    summary = {
+        "results": [{"observer": n, "roi": None} | one.to_dict() for n, one in results.items()],
+        "comparisons": [one.to_dict() | {"roi": None} for one in comparisons],
+    }
+    if output:
+        from prewhiten.report.files import write_figures
+
+        with staged_folder(output, [scores]) as folder:
+            write_figures(folder, results, summary)
+    first = next(iter(results.values()))
+    read = (
+        f"Read {scores}: {first.absent_count:,} absent and {first.present_count:,} present cases."
+    )
+    options.show(as_json, summary, f"{read}\n\n{figures_text(results, comparisons)}", output)

@@ -1,0 +1,73 @@
+"""What an evaluation found."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from prewhiten.arrays import Floats, Indices
+from prewhiten.observers import Observer
+from prewhiten.stats import Comparison, Roc
+
+__all__ = ["Evaluation", "RegionComparison", "Result"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result(Roc):
+    """One observer's held-out figures in one region: the fields of Roc, and where they came from.
+
+    The threshold belongs to `fitted`, the observer as trained for this evaluation.
+    """
+
+    observer: str
+    roi: str | None
+    fitted: Observer
+    absent_scores: Floats
+    present_scores: Floats
+
+    def to_dict(self) -> dict[str, Any]:
+        figures = super().to_dict()
+        del figures["fitted"]
+        return {"observer": self.observer, "roi": self.roi} | figures
+
+    @property
+    def label(self) -> str:
+        return f"{self.observer} in {self.roi}" if self.roi else self.observer
+
+    def __repr__(self) -> str:
+        return f"{self.label}: {super().__repr__()}"
+
+
+@dataclass(frozen=True)
+class RegionComparison(Comparison):
+    """Two observers compared in one region."""
+
+    roi: str | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation:
+    """Held-out results for each region and observer, and paired comparisons within each region.
+
+    Attributes
+    ----------
+    groups, objects
+        The labels of the scores, as `roc` takes them.
+    method
+        The shapes that were read, trained on and tested on, and the settings.
+    """
+
+    results: list[Result]
+    comparisons: list[RegionComparison]
+    groups: tuple[Indices, Indices]
+    objects: Indices | None
+    method: dict[str, Any]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The figures and the method, as strict JSON values."""
+        return {
+            "results": [result.to_dict() for result in self.results],
+            "comparisons": [comparison.to_dict() for comparison in self.comparisons],
+            **self.method,
+        }
+
+    def __repr__(self) -> str:
+        return "\n".join(map(repr, self.results))

@@ -1,0 +1,1 @@
+"""Results as people read them: text tables, figures and a folder of files."""
