@@ -6,7 +6,7 @@ C_FILES = $(wildcard csrc/*.[ch] csrc/*/*.[ch] csrc/*/*/*.h tests/c/*.[ch])
 LIBRARY_FILES := CMakeLists.txt $(filter csrc/%,$(C_FILES))
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test test-peers test-c lint format benchmark clean
+.PHONY: demo test test-peers test-install test-c lint format benchmark clean
 
 demo: .venv/library
 	$(BIN)/prewhiten demo -o demo
@@ -18,10 +18,14 @@ test: .venv/library .venv/with-test
 test-peers: .venv/library .venv/with-test .venv/with-peers
 	$(BIN)/pytest -m peers
 
+# Installs a wheel, an sdist and a git URL, each in a new environment.
+test-install: .venv/library .venv/with-test
+	$(BIN)/pytest -m install
+
 # The C tests, under AddressSanitizer and UndefinedBehaviorSanitizer.
 test-c: build/sanitized/CMakeCache.txt
-	$(BIN)/cmake --build build/sanitized --parallel
-	$(BIN)/ctest --test-dir build/sanitized --output-on-failure
+	$(BIN)/cmake --build build/sanitized --parallel -- --no-print-directory
+	$(BIN)/ctest --test-dir build/sanitized --verbose
 
 lint: .venv/library .venv/with-lint build/sanitized/CMakeCache.txt
 	$(BIN)/ruff check

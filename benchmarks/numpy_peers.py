@@ -25,34 +25,30 @@ def plain(absent, present, sigma, threads):
         return (s - np.linalg.solve(q, b @ s) @ b) * whitener
 
 
-def blocked(absent, present, sigma, threads, dtype=np.float64, width=1024):
+def blocked(absent, present, sigma, threads, dtype=np.float64, width=4096):
     """Our own plan in NumPy: each thread whitens and multiplies blocks that stay in cache.
 
     With float32 the Gram matrix only preconditions conjugate gradients in double precision.
     """
     cases, pixels = absent.shape
     average, scale = np.full(cases, 1 / cases), 1 / np.sqrt(cases - 1)
-    mean, whitener, s = np.empty((3, pixels))
+    whitener, s = np.empty((2, pixels))
     shares = [slice(pixels * i // threads, pixels * (i + 1) // threads) for i in range(threads)]
 
     def gram_share(share):
-        gram, room = np.zeros((cases, cases)), np.empty((cases, width), dtype)
-        present_mean = average @ present[:, share]
+        gram, right = np.zeros((cases, cases)), np.zeros(cases)
+        room = np.empty((cases, width), dtype)
         for first in range(share.start, share.stop, width):
             block = slice(first, min(first + width, share.stop))
-            mean[block] = average @ absent[:, block]
-            whitener[block] = (sigma**2 + mean[block]) ** -0.5
-            b = room[:, : block.stop - first]
-            np.subtract(absent[:, block], mean[block], out=b, casting="same_kind")
+            present_mean, mean = average @ present[:, block], average @ absent[:, block]
+            whitener[block] = (sigma**2 + mean) ** -0.5
+            s[block] = (present_mean - mean) * whitener[block]
+            b = room[:, : len(mean)]
+            np.subtract(absent[:, block], mean, out=b, casting="same_kind")
             b *= (whitener[block] * scale).astype(dtype)
             gram += b @ b.T
-            if dtype == np.float64:
-                local = slice(first - share.start, block.stop - share.start)
-                right[shares.index(share)] += b @ (
-                    (present_mean[local] - mean[block]) * whitener[block]
-                )
-        s[share] = (present_mean - mean[share]) * whitener[share]
-        return gram
+            right += b @ s[block].astype(dtype)
+        return gram, right
 
     # Centring the L coefficients stands for centring the cases, so BLAS reads those in place.
     def expand(y):
@@ -64,13 +60,14 @@ def blocked(absent, present, sigma, threads, dtype=np.float64, width=1024):
         y = sum(pool.map(lambda share: absent[:, share] @ x[share], shares))
         return (y - y.mean()) * scale
 
-    right = np.zeros((threads, cases))
     with _BLAS.limit(limits=1), ThreadPoolExecutor(threads) as pool:
-        q = sum(pool.map(gram_share, shares))
-        q = cho_factor(q + np.eye(cases) + q.trace() / cases**2, check_finite=False)
+        gram, right = map(sum, zip(*pool.map(gram_share, shares), strict=True))
+        q = cho_factor(gram + np.eye(cases) + gram.trace() / cases**2, check_finite=False)
+        y = cho_solve(q, right, check_finite=False)
+        x = s - expand(y)
         if dtype == np.float64:
-            return (s - expand(cho_solve(q, right.sum(axis=0)))) * whitener
-        x, residual, direction, last = s, reduce(s), 0, np.inf
+            return x * whitener
+        residual, direction, last = reduce(x) - (y - y.mean()), 0, np.inf
         for _ in range(20):
             correction = cho_solve(q, residual, check_finite=False)
             energy = residual @ correction
@@ -84,16 +81,14 @@ def blocked(absent, present, sigma, threads, dtype=np.float64, width=1024):
         return x * whitener
 
 
-def noise_trials(cases, templates, sigma, trials_a_case, threads):
-    """Scores of noisy cases. As in our sampler, read noise takes one draw for each observer."""
+def noise_trials(cases, templates, trials_a_case, threads):
+    """Scores under photon noise. Read noise is left out, as it takes one draw for a whole score."""
 
     def one_case(index):
         generator = np.random.Generator(np.random.SFC64(index))
-        counts = generator.poisson(cases[index], (trials_a_case, cases.shape[1]))
-        return counts.astype(np.float64) @ templates.T
+        # With the trials innermost, NumPy's branches repeat, which makes it faster.
+        counts = generator.poisson(cases[index, :, None], (cases.shape[1], trials_a_case))
+        return templates @ counts.astype(np.float64)
 
     with _BLAS.limit(limits=1), ThreadPoolExecutor(threads) as pool:
-        scores = np.concatenate([*pool.map(one_case, range(len(cases)))])
-    covariance = sigma**2 * templates @ templates.T
-    mean = np.zeros(len(templates))
-    return scores + np.random.default_rng(0).multivariate_normal(mean, covariance, len(scores))
+        return np.concatenate([*pool.map(one_case, range(len(cases)))], axis=1)

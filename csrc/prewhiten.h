@@ -25,8 +25,8 @@ typedef enum {
     PW_BAD_ARGUMENT,
     PW_NO_BACKEND, /* this CPU or this build lacks the named back end */
     PW_NO_MEMORY,
-    PW_STOPPED,     /* pw_run.stop was set; the outputs are incomplete */
-    PW_NOT_A_COUNT  /* an expected count is not between -0.001 and 1e15 */
+    PW_STOPPED,    /* pw_run.stop was set; the outputs are incomplete */
+    PW_NOT_A_COUNT /* an expected count is not between -0.001 and 1e15 */
 } pw_status;
 
 const char *pw_status_text(pw_status status);

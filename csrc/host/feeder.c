@@ -55,7 +55,8 @@ static void read_group(pw_feeder *feeder, int source, int64_t before, pw_range c
         pw_read(is_passing ? &feeder->passing : &feeder->reader, is_passing ? 0 : column,
                 &feeder->sources[source]->ensemble, cases, feeder->pixels);
     if (is_passing || feeder->job->read_variance)
-        feeder->reader.kernels->accumulate(&block, feeder->means[source], feeder->mean_lows[source]);
+        feeder->reader.kernels->accumulate(&block, feeder->means[source],
+                                           feeder->mean_lows[source]);
 }
 
 pw_wishes pw_feeder_advance(pw_feeder *feeder, int64_t done, int64_t parts) {

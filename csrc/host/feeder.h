@@ -23,7 +23,7 @@ typedef struct {
     int writes; /* whether this feeder stores the means and the whitener that it finds */
     const pw_term *sources[PW_MOST_SOURCES];
     int source_count;
-    int64_t columns, cases; /* of the factor; of all the sources */
+    int64_t columns, cases;    /* of the factor; of all the sources */
     pw_reader reader, passing; /* for the factor's cases; for those that are only averaged */
     const double **centres;
 

@@ -43,7 +43,8 @@ static pw_status multiply_tiles(const gram_pass *gram, int worker, const double 
     for (int64_t i = tiles.first; i < tiles.end; i++, sums += gram->tile_doubles) {
         const pw_tile tile = gram->tiles[i];
         pw_wishes wishes = {NULL, NULL};
-        if (feeder) wishes = pw_feeder_advance(feeder, i + 1 - tiles.first, tiles.end - tiles.first);
+        if (feeder)
+            wishes = pw_feeder_advance(feeder, i + 1 - tiles.first, tiles.end - tiles.first);
         gram->kernels->multiply(packed, width, tile.row, tile.column, tile.panels, sums, wishes);
         if ((i + 1) % TILES_BETWEEN_CHECKS == 0 && pw_check_stop(&gram->pass)) return PW_STOPPED;
     }
@@ -72,7 +73,8 @@ static pw_status gram_share(void *argument, int worker) {
     const int64_t panels = pw_divide_up(gram->columns + kernels->tile_rows, kernels->panel_cases);
 
     pw_feeder feeder;
-    pw_status status = pw_feeder_open(&feeder, &gram->pass, gram->factor, gram->job, leads(gram, worker));
+    pw_status status =
+        pw_feeder_open(&feeder, &gram->pass, gram->factor, gram->job, leads(gram, worker));
     double *packed = pw_new_doubles(panels * kernels->panel_doubles(PW_GRAM_WIDTH));
     gram->sums[worker] =
         pw_new_doubles(projection_doubles(gram) + (tiles.end - tiles.first) * gram->tile_doubles);
@@ -88,6 +90,9 @@ static void form_teams(gram_pass *gram) {
     const double values = (double)gram->pass.pixels * (double)gram->columns;
     const double cost = values * (2 + (double)gram->columns / 64);
     pw_plan(&gram->pass, gram->blocks * gram->tile_count, cost);
+    /* A worker holds its block converted, and packed. */
+    pw_bound_memory(&gram->pass, gram->factor, gram->columns, PW_GRAM_WIDTH,
+                    gram->job->coarse ? 1.25 : 2);
 
     const int64_t room = pw_max(FREE_SUM_DOUBLES, (int64_t)(values / INPUT_TO_SUMS));
     const int64_t affordable = pw_max(1, room / (gram->tile_count * gram->tile_doubles));
@@ -113,7 +118,8 @@ pw_status pw_gram(pw_run *run, const pw_factor *factor, pw_gram_job *job) {
     if (!job || !job->gram || !job->projection) return PW_BAD_ARGUMENT;
     pw_status status = pw_begin_factor(&gram.pass, run, factor, &gram.columns);
     if (status != PW_OK) return status;
-    if (job->present && (job->signal || !pw_fits_factor(job->present, factor))) return PW_BAD_ARGUMENT;
+    if (job->present && (job->signal || !pw_fits_factor(job->present, factor)))
+        return PW_BAD_ARGUMENT;
 
     job->coarse = job->coarse && gram.pass.kernels->coarse_gram;
     gram.kernels = job->coarse ? gram.pass.kernels->coarse_gram : gram.pass.kernels->exact_gram;

@@ -64,7 +64,8 @@ pw_status pw_moments(pw_run *run, const pw_ensemble *ensemble, double *mean, dou
     if (!mean || !mean_low) return PW_BAD_ARGUMENT;
     const pw_status status = pw_begin(&job.pass, run, ensemble);
     if (status != PW_OK) return status;
-    job.width = pw_round_up(pw_min(PW_MOST_WIDTH, pw_divide_up(job.pass.pixels, run->threads)), PW_WIDTH_UNIT);
+    job.width = pw_round_up(pw_min(PW_MOST_WIDTH, pw_divide_up(job.pass.pixels, run->threads)),
+                            PW_WIDTH_UNIT);
     job.blocks = pw_divide_up(job.pass.pixels, job.width);
     pw_plan(&job.pass, job.blocks, (double)job.pass.pixels * (double)ensemble->count);
     return pw_run_workers(&job.pass, moments_share, &job);

@@ -37,7 +37,8 @@ int pw_fits_factor(const pw_term *term, const pw_factor *factor) {
 }
 
 pw_status pw_begin_factor(pw_pass *pass, pw_run *run, const pw_factor *factor, int64_t *columns) {
-    if (!factor || !factor->whitener || factor->term_count < 1 || factor->term_count > PW_MOST_TERMS)
+    if (!factor || !factor->whitener || factor->term_count < 1 ||
+        factor->term_count > PW_MOST_TERMS)
         return PW_BAD_ARGUMENT;
     *columns = 0;
     for (int t = 0; t < factor->term_count; t++) {
@@ -52,6 +53,17 @@ void pw_plan(pw_pass *pass, int64_t steps, double cost) {
     pass->workers = (int)pw_min(pw_min(pass->run->threads, steps), worthwhile);
     pass->run->steps_done = 0;
     pass->run->steps = (int32_t)pw_min(steps, INT32_MAX);
+}
+
+void pw_bound_memory(pw_pass *pass, const pw_factor *factor, int64_t columns, int64_t width,
+                     double copies) {
+    /* In bytes for each column: a sixteenth of the input, what the L x L matrix takes, or 16 MiB.
+     */
+    const int64_t stored =
+        pass->pixels * pw_type_size((pw_type)factor->terms[0].ensemble.cases->type);
+    const int64_t room = pw_max(pw_max(stored / 16, 8 * columns), (16 << 20) / columns);
+    const int64_t each = (int64_t)(8 * copies * (double)width);
+    pass->workers = (int)pw_min(pass->workers, pw_max(1, room / each));
 }
 
 typedef struct {

@@ -47,6 +47,11 @@ int pw_fits_factor(const pw_term *term, const pw_factor *factor);
  * `cost` values. */
 void pw_plan(pw_pass *pass, int64_t steps, double cost);
 
+/* Use fewer workers, if need be, so that their blocks of `width` pixels, at `copies` doubles for
+ * each value, take little memory beside the factor's cases. */
+void pw_bound_memory(pw_pass *pass, const pw_factor *factor, int64_t columns, int64_t width,
+                     double copies);
+
 /* Run work(job, 0), work(job, 1) ... on one thread each, and return the first failure. */
 pw_status pw_run_workers(const pw_pass *pass, pw_status (*work)(void *job, int worker), void *job);
 

@@ -69,6 +69,7 @@ pw_status pw_project(pw_run *run, const pw_factor *factor, const double *weights
     job.width = pw_min(pw_max(job.width, LEAST_WIDTH), PW_MOST_WIDTH);
     job.blocks = pw_divide_up(job.pass.pixels, job.width);
     pw_plan(&job.pass, job.blocks, (double)job.pass.pixels * (double)job.columns);
+    pw_bound_memory(&job.pass, factor, job.columns, job.width, 1);
 
     job.projections = pw_new_doubles(job.pass.workers * job.columns);
     if (!job.projections) return PW_NO_MEMORY;

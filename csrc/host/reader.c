@@ -63,7 +63,8 @@ static const double *convert_case(const pw_kernels *kernels, const pw_ensemble *
                                   pw_range pixels, double *room) {
     const pw_case *one = &ensemble->cases[l];
     const int64_t count = pixels.end - pixels.first, stride = one->strides[2];
-    if (l + CASES_AHEAD < ensemble->count) pw_prefetch(pw_lines_of(ensemble, l + CASES_AHEAD, pixels));
+    if (l + CASES_AHEAD < ensemble->count)
+        pw_prefetch(pw_lines_of(ensemble, l + CASES_AHEAD, pixels));
     if (is_one_run(one, ensemble->shape))
         kernels->convert(one, (const char *)one->data + pixels.first * stride, stride, count, room);
     else
@@ -111,5 +112,6 @@ pw_lines pw_lines_of(const pw_ensemble *ensemble, int64_t l, pw_range pixels) {
 }
 
 void pw_prefetch(pw_lines lines) {
-    for (int64_t i = 0; i < lines.count; i++) __builtin_prefetch(lines.first + i * PW_CACHE_LINE, 0, 2);
+    for (int64_t i = 0; i < lines.count; i++)
+        __builtin_prefetch(lines.first + i * PW_CACHE_LINE, 0, 2);
 }

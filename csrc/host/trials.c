@@ -64,7 +64,8 @@ static pw_status trials_share(void *argument, int worker) {
 
     for (int64_t l = 0, turn = 0; l < job->ensemble->count; l++) {
         for (int64_t batch = 0; batch < batches_of(job, l) && status == PW_OK; batch++, turn++) {
-            if (turn % job->pass.workers == worker) status = score_batch(job, &reader, l, batch, sums);
+            if (turn % job->pass.workers == worker)
+                status = score_batch(job, &reader, l, batch, sums);
         }
     }
     free(sums);

@@ -38,7 +38,8 @@ static void coarse_pack(const pw_factor_block *factor, const double *probe, doub
         }
         for (int64_t p = 0; p < width; p += 2 * LANES) {
             vec lanes[LANES];
-            UNROLL for (int l = 0; l < PAIR_CASES; l += 2) {
+            UNROLL
+            for (int l = 0; l < PAIR_CASES; l += 2) {
                 lanes[l / 2] = from_bits(round_to_pairs(columns[l] + p, scales[l]) |
                                          round_to_pairs(columns[l + 1] + p, scales[l + 1]) << 32);
             }
@@ -53,25 +54,32 @@ INLINE void coarse_tile(int vectors, const double *left, int first_row, const do
                         int64_t width, double *tile, pw_wishes wishes) {
     const int64_t panel = coarse_panel_doubles(width);
     pair_sums sums[TILE_ROWS][PAIR_TILE_VECTORS];
-    UNROLL for (int i = 0; i < TILE_ROWS; i++) {
-        UNROLL for (int j = 0; j < vectors; j++) sums[i][j] = pair_sums_zero();
+    UNROLL
+    for (int i = 0; i < TILE_ROWS; i++) {
+        UNROLL
+        for (int j = 0; j < vectors; j++) sums[i][j] = pair_sums_zero();
     }
     const char *row_pairs = (const char *)left + first_row * sizeof(int32_t);
     for (int64_t at = PAIR_CASES; at < PAIR_CASES + width / 2 * LANES; at += LANES) {
         grant_wish(&wishes);
         vec columns[PAIR_TILE_VECTORS];
-        UNROLL for (int j = 0; j < vectors; j++) columns[j] = vec_load(right + j * panel + at);
-        UNROLL for (int i = 0; i < TILE_ROWS; i++) {
+        UNROLL
+        for (int j = 0; j < vectors; j++) columns[j] = vec_load(right + j * panel + at);
+        UNROLL
+        for (int i = 0; i < TILE_ROWS; i++) {
             int32_t pair;
             memcpy(&pair, row_pairs + at * sizeof(double) + i * sizeof pair, sizeof pair);
             const vec row = pair_splat(pair);
-            UNROLL for (int j = 0; j < vectors; j++)
+            UNROLL
+            for (int j = 0; j < vectors; j++)
                 sums[i][j] = pair_multiply_add(sums[i][j], row, columns[j]);
         }
     }
-    UNROLL for (int i = 0; i < TILE_ROWS; i++) {
+    UNROLL
+    for (int i = 0; i < TILE_ROWS; i++) {
         const vec row_step = vec_splat(left[first_row + i]);
-        UNROLL for (int j = 0; j < vectors; j++) {
+        UNROLL
+        for (int j = 0; j < vectors; j++) {
             const double *steps = right + j * panel;
             double *target = tile + (i * PAIR_TILE_VECTORS + j) * PAIR_CASES;
             const vec low = pair_sums_low(sums[i][j]) * vec_load(steps);
@@ -86,8 +94,10 @@ static void coarse_multiply(const double *packed, int64_t width, int64_t row, in
                             int panels, double *tile, pw_wishes wishes) {
     const double *left = packed + row / PAIR_CASES * coarse_panel_doubles(width);
     const double *right = packed + column / PAIR_CASES * coarse_panel_doubles(width);
-    UNROLL for (int vectors = 1; vectors <= PAIR_TILE_VECTORS; vectors++) {
-        if (vectors == panels) coarse_tile(vectors, left, (int)(row % PAIR_CASES), right, width, tile, wishes);
+    UNROLL
+    for (int vectors = 1; vectors <= PAIR_TILE_VECTORS; vectors++) {
+        if (vectors == panels)
+            coarse_tile(vectors, left, (int)(row % PAIR_CASES), right, width, tile, wishes);
     }
 }
 

@@ -1,6 +1,7 @@
 /* Stored values of any type, byte order and alignment, to doubles.
  *
- * Inlining makes a loop for each type, byte order and kind of stride, which the compiler vectorises.
+ * Inlining makes a loop for each type, byte order and kind of stride, which the compiler
+ * vectorises.
  */
 #include "kernels.h"
 #include "vector.h"
@@ -67,7 +68,8 @@ INLINE void convert_type(pw_type type, const pw_case *format, const char *source
 
 static void convert(const pw_case *format, const char *source, int64_t stride, int64_t count,
                     double *values) {
-    UNROLL for (int type = PW_FLOAT64; type <= PW_UINT64; type++) {
+    UNROLL
+    for (int type = PW_FLOAT64; type <= PW_UINT64; type++) {
         if (type == format->type)
             convert_type((pw_type)type, format, source, stride, count, values);
     }

@@ -23,7 +23,8 @@ INLINE vec vec_exp(vec x) {
     const vec shifted = x * (1 / LOG_2) + ROUNDER, k = shifted - ROUNDER;
     const vec rest = (x - k * log_2_high) - k * log_2_low;
     vec series = vec_splat(1);
-    UNROLL for (int order = 13; order >= 1; order--) series = series * (rest * (1.0 / order)) + 1;
+    UNROLL
+    for (int order = 13; order >= 1; order--) series = series * (rest * (1.0 / order)) + 1;
     return from_bits(bits_of(series) + (bits_of(shifted) << 52));
 }
 
@@ -36,7 +37,8 @@ INLINE vec vec_log_ratio(vec a, vec b) {
     const vec k = from_integers((octaves + sign) >> 52) - 2048;
     const vec s = (a - c) / (a + c), square = s * s; /* |s| <= 0.2 */
     vec series = vec_splat(2.0 / 21);
-    UNROLL for (int order = 19; order >= 1; order -= 2) series = series * square + 2.0 / order;
+    UNROLL
+    for (int order = 19; order >= 1; order -= 2) series = series * square + 2.0 / order;
     return k * LOG_2 + s * series;
 }
 

@@ -13,10 +13,12 @@ static void exact_pack(const pw_factor_block *factor, const double *probe, doubl
     const int64_t width = factor->block.width;
     double columns[LANES][PW_GRAM_WIDTH] __attribute__((aligned(64)));
     for (int64_t first = 0; first < factor->block.count; first += LANES) {
-        for (int l = 0; l < LANES; l++) whiten_case(factor, first + l, probe, columns[l], projection);
+        for (int l = 0; l < LANES; l++)
+            whiten_case(factor, first + l, probe, columns[l], projection);
         for (int64_t p = 0; p < width; p += LANES) {
             vec lanes[LANES];
-            UNROLL for (int l = 0; l < LANES; l++) lanes[l] = vec_load(columns[l] + p);
+            UNROLL
+            for (int l = 0; l < LANES; l++) lanes[l] = vec_load(columns[l] + p);
             store_transposed(lanes, packed + p * LANES);
         }
         packed += exact_panel_doubles(width);
@@ -27,20 +29,27 @@ INLINE void exact_tile(int vectors, const double *left, const double *right, int
                        double *tile, pw_wishes wishes) {
     const int64_t panel = exact_panel_doubles(width);
     vec sums[TILE_ROWS][TILE_VECTORS];
-    UNROLL for (int i = 0; i < TILE_ROWS; i++) {
-        UNROLL for (int j = 0; j < vectors; j++) sums[i][j] = vec_splat(0);
+    UNROLL
+    for (int i = 0; i < TILE_ROWS; i++) {
+        UNROLL
+        for (int j = 0; j < vectors; j++) sums[i][j] = vec_splat(0);
     }
     for (const double *end = left + width * LANES; left < end; left += LANES, right += LANES) {
         grant_wish(&wishes);
         vec columns[TILE_VECTORS];
-        UNROLL for (int j = 0; j < vectors; j++) columns[j] = vec_load(right + j * panel);
-        UNROLL for (int i = 0; i < TILE_ROWS; i++) {
+        UNROLL
+        for (int j = 0; j < vectors; j++) columns[j] = vec_load(right + j * panel);
+        UNROLL
+        for (int i = 0; i < TILE_ROWS; i++) {
             const vec row = vec_splat(left[i / LANES * panel + i % LANES]);
-            UNROLL for (int j = 0; j < vectors; j++) sums[i][j] += row * columns[j];
+            UNROLL
+            for (int j = 0; j < vectors; j++) sums[i][j] += row * columns[j];
         }
     }
-    UNROLL for (int i = 0; i < TILE_ROWS; i++) {
-        UNROLL for (int j = 0; j < vectors; j++) {
+    UNROLL
+    for (int i = 0; i < TILE_ROWS; i++) {
+        UNROLL
+        for (int j = 0; j < vectors; j++) {
             double *target = tile + (i * TILE_VECTORS + j) * LANES;
             vec_store(target, vec_load(target) + sums[i][j]);
         }
@@ -51,7 +60,8 @@ static void exact_multiply(const double *packed, int64_t width, int64_t row, int
                            int panels, double *tile, pw_wishes wishes) {
     const double *left = packed + row / LANES * exact_panel_doubles(width);
     const double *right = packed + column / LANES * exact_panel_doubles(width);
-    UNROLL for (int vectors = 1; vectors <= TILE_VECTORS; vectors++) {
+    UNROLL
+    for (int vectors = 1; vectors <= TILE_VECTORS; vectors++) {
         if (vectors == panels) exact_tile(vectors, left, right, width, tile, wishes);
     }
 }

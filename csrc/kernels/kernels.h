@@ -69,9 +69,9 @@ typedef struct {
 
 /* Draws from one block of one case. */
 typedef struct {
-    const double *expected;  /* pixels */
-    int64_t pixels;          /* at most PW_MOST_WIDTH */
-    int64_t first_pixel;     /* with the seed and first_trial, names each pixel's random stream */
+    const double *expected; /* pixels */
+    int64_t pixels;         /* at most PW_MOST_WIDTH */
+    int64_t first_pixel;    /* with the seed and first_trial, names each pixel's random stream */
     int64_t first_trial;
     uint64_t seed;
     int trials;              /* at most PW_MOST_TRIALS */

@@ -21,7 +21,8 @@ INLINE double whiten_case(const pw_factor_block *factor, int64_t l, const double
     const double *whitener = factor->whitener;
     vec product[2] = {vec_splat(0), vec_splat(0)}, norm[2] = {vec_splat(0), vec_splat(0)};
     for (int64_t start = 0; start < width; start += 2 * LANES) {
-        UNROLL for (int half = 0; half < 2; half++) {
+        UNROLL
+        for (int half = 0; half < 2; half++) {
             const int64_t p = start + half * LANES;
             const vec value = (vec_load(row + p) - vec_load(centre + p)) * vec_load(whitener + p);
             product[half] += value * vec_load(probe + p);
@@ -36,7 +37,8 @@ INLINE double whiten_case(const pw_factor_block *factor, int64_t l, const double
 /* Store LANES steps of a panel, given as one vector for each of its lanes. */
 INLINE void store_transposed(vec lanes[LANES], double *steps) {
     vec_transpose(lanes);
-    UNROLL for (int step = 0; step < LANES; step++) vec_store(steps + step * LANES, lanes[step]);
+    UNROLL
+    for (int step = 0; step < LANES; step++) vec_store(steps + step * LANES, lanes[step]);
 }
 
 INLINE void grant_wish(pw_wishes *wishes) {

@@ -28,7 +28,8 @@ static void draw_faint(vec expected, random_streams streams, int trials, vec *co
     vec cdf[CDF_LENGTH], term = vec_exp(-expected) * (1 + 0x1p-44), total = term;
     int length = 0;
     do {
-        UNROLL for (int step = 0; step < STEP_GROUP; step++) {
+        UNROLL
+        for (int step = 0; step < STEP_GROUP; step++) {
             cdf[length++] = total;
             term *= expected * (1.0 / length);
             total += term;
@@ -38,12 +39,14 @@ static void draw_faint(vec expected, random_streams streams, int trials, vec *co
 
     for (int t = 0; t < trials; t += STEP_GROUP) {
         vec_bits below[STEP_GROUP];
-        UNROLL for (int i = 0; i < STEP_GROUP; i++) below[i] = bits_splat(0);
+        UNROLL
+        for (int i = 0; i < STEP_GROUP; i++) below[i] = bits_splat(0);
         for (int k = 0; k < length; k++) {
-            UNROLL for (int i = 0; i < STEP_GROUP; i++)
-                below[i] += is_negative(cdf[k] - counts[t + i]);
+            UNROLL
+            for (int i = 0; i < STEP_GROUP; i++) below[i] += is_negative(cdf[k] - counts[t + i]);
         }
-        UNROLL for (int i = 0; i < STEP_GROUP; i++) counts[t + i] = from_integers(below[i]);
+        UNROLL
+        for (int i = 0; i < STEP_GROUP; i++) counts[t + i] = from_integers(below[i]);
     }
 }
 
@@ -87,12 +90,15 @@ static void draw_bright(vec expected, random_streams streams, int trials, vec *c
     int filled[LANES] = {0};
     for (int unfinished = 1; unfinished;) {
         double candidates[STEP_GROUP][LANES];
-        UNROLL for (int step = 0; step < STEP_GROUP; step++)
+        UNROLL
+        for (int step = 0; step < STEP_GROUP; step++)
             vec_store(candidates[step], propose(&hat, &streams));
         unfinished = 0;
-        UNROLL for (int lane = 0; lane < LANES; lane++) {
+        UNROLL
+        for (int lane = 0; lane < LANES; lane++) {
             int next = filled[lane];
-            UNROLL for (int step = 0; step < STEP_GROUP; step++) {
+            UNROLL
+            for (int step = 0; step < STEP_GROUP; step++) {
                 uint64_t bits;
                 memcpy(&bits, &candidates[step][lane], sizeof bits);
                 memcpy(&accepted[next][lane], &bits, sizeof bits);

@@ -13,7 +13,8 @@ INLINE void add_rows(int count, const double *const *rows, int64_t width, double
                      double *restrict errors) {
     for (int64_t p = 0; p < width; p += LANES) {
         vec sum = vec_load(sums + p), error = vec_load(errors + p);
-        UNROLL for (int l = 0; l < count; l++) {
+        UNROLL
+        for (int l = 0; l < count; l++) {
             prefetch_pixel(rows[l + PW_LOOKAHEAD], p);
             const vec value = vec_load(rows[l] + p), total = sum + value, added = total - sum;
             error += (sum - (total - added)) + (value - added);
@@ -61,7 +62,8 @@ INLINE void combine_rows(int count, const double *const *rows, int64_t width, co
     for (int64_t p = 0; p < width; p += LANES) {
         const vec centre = vec_load(mean + p);
         vec sum = vec_load(sums + p);
-        UNROLL for (int l = 0; l < count; l++) {
+        UNROLL
+        for (int l = 0; l < count; l++) {
             prefetch_pixel(rows[l + PW_LOOKAHEAD], p);
             sum += vec_splat(weights[l]) * (vec_load(rows[l] + p) - centre);
         }
@@ -80,12 +82,15 @@ static void combine(const pw_block *block, const double *mean, const double *wei
 INLINE void correlate_rows(int count, const double *const *rows, int64_t width, const double *mean,
                            const double *vector, double *restrict products) {
     vec sums[PW_ROW_GROUP];
-    UNROLL for (int l = 0; l < count; l++) sums[l] = vec_splat(0);
+    UNROLL
+    for (int l = 0; l < count; l++) sums[l] = vec_splat(0);
     for (int64_t p = 0; p < width; p += LANES) {
         const vec centre = vec_load(mean + p), factor = vec_load(vector + p);
-        UNROLL for (int l = 0; l < count; l++) sums[l] += factor * (vec_load(rows[l] + p) - centre);
+        UNROLL
+        for (int l = 0; l < count; l++) sums[l] += factor * (vec_load(rows[l] + p) - centre);
     }
-    UNROLL for (int l = 0; l < count; l++) products[l] += vec_sum(sums[l]);
+    UNROLL
+    for (int l = 0; l < count; l++) products[l] += vec_sum(sums[l]);
 }
 
 static void correlate(const pw_block *block, const double *mean, const double *vector,

@@ -20,7 +20,8 @@ INLINE int octave_of(double expected) {
 
 /* List the pixels by rising octave, and return how many are faint. */
 static int sort_by_octave(const double *expected, int pixels, uint16_t *order) {
-    /* Interleaved tallies keep neighbours, which often share an octave, from waiting on each other. */
+    /* Interleaved tallies keep neighbours, which often share an octave, from waiting on each other.
+     */
     enum { TALLIES = 4 };
     int starts[OCTAVES][TALLIES] = {{0}};
     for (int p = 0; p < pixels; p++) starts[octave_of(expected[p])][p % TALLIES]++;
@@ -49,7 +50,8 @@ INLINE void score_pixels(sampler *draw, const pw_draws *draws, const uint16_t *p
         /* Spare lanes repeat the last pixel, and get no weight. */
         uint64_t chosen[LANES];
         double expected[LANES], weights[LANES];
-        UNROLL for (int lane = 0; lane < LANES; lane++) {
+        UNROLL
+        for (int lane = 0; lane < LANES; lane++) {
             chosen[lane] = pixels[first + lane < count ? first + lane : count - 1];
             expected[lane] = draws->expected[chosen[lane]];
         }
@@ -61,7 +63,8 @@ INLINE void score_pixels(sampler *draw, const pw_draws *draws, const uint16_t *p
 
         for (int64_t k = 0; k < draws->template_count; k++) {
             const double *template = draws->templates + k * draws->template_stride;
-            UNROLL for (int lane = 0; lane < LANES; lane++)
+            UNROLL
+            for (int lane = 0; lane < LANES; lane++)
                 weights[lane] = first + lane < count ? template[chosen[lane]] : 0;
             const vec weight = vec_load(weights);
             double *sum = sums + k * PW_MOST_TRIALS * LANES;

@@ -67,20 +67,23 @@ INLINE vec from_bits(vec_bits bits) {
 static const double ROUNDER = 6755399441055744.0;
 
 /* Transpose a LANES x LANES matrix by log2(LANES) perfect shuffles. */
-INLINE void vec_transpose(vec rows[LANES]) {
 #if LANES > 1
-    UNROLL for (int span = 1; span < LANES; span *= 2) {
+INLINE void vec_transpose(vec rows[LANES]) {
+    UNROLL
+    for (int span = 1; span < LANES; span *= 2) {
         vec zipped[LANES];
-        UNROLL for (int i = 0; i < LANES / 2; i++) {
+        UNROLL
+        for (int i = 0; i < LANES / 2; i++) {
             zipped[2 * i] = vec_zip_low(rows[i], rows[i + LANES / 2]);
             zipped[2 * i + 1] = vec_zip_high(rows[i], rows[i + LANES / 2]);
         }
-        UNROLL for (int i = 0; i < LANES; i++) rows[i] = zipped[i];
+        UNROLL
+        for (int i = 0; i < LANES; i++) rows[i] = zipped[i];
     }
-#else
-    (void)rows;
-#endif
 }
+#else
+#define vec_transpose(rows) ((void)(rows))
+#endif
 
 /* Start to bring `pixel` of a row into the second-level cache, once for each 64-byte line. */
 INLINE void prefetch_pixel(const double *row, int64_t pixel) {

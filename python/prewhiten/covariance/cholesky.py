@@ -22,9 +22,11 @@ class Cholesky:
         for block in self._blocks:
             before, panel = slice(block.start), matrix[block.start :, block]
             panel -= matrix[block.start :, before] @ matrix[block, before].T
-            inverse = np.linalg.inv(np.linalg.cholesky(panel[:_BLOCK]))
-            panel[:_BLOCK] = inverse
-            panel[_BLOCK:] = panel[_BLOCK:] @ inverse.T
+            corner, below = np.linalg.cholesky(panel[:_BLOCK]), panel[_BLOCK:]
+            inverse = panel[:_BLOCK] = np.linalg.inv(corner)
+            # below = X cornerᵀ. One refinement makes the inverse as stable as substitution.
+            solved = below @ inverse.T
+            below[...] = solved + (below - solved @ corner.T) @ inverse.T
 
     def forward(self, right: Floats) -> Floats:
         """C⁻¹ right, for a vector or a matrix."""

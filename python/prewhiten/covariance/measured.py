@@ -20,6 +20,8 @@ from prewhiten.io.ensemble import Ensemble
 
 __all__ = ["fit_measured"]
 
+_SAMPLED_PAIRS = 8  # enough to see whether the classes share their noise
+
 
 def fit_measured(
     engine: native.Engine, absent: Ensemble, present: Ensemble | None, signal: Floats | None
@@ -40,10 +42,12 @@ def fit_measured(
         )
 
     freedom = sum(counts) - len(terms)
-    whitener = _shrunk_variances(scatters.sum(axis=0) / freedom, freedom) ** -0.5
+    variances = scatters.sum(axis=0) / freedom
+    independent = freedom / _pair_redundancy(terms, means, variances)
+    whitener = _shrunk_variances(variances, independent) ** -0.5
     factor = native.Factor([term.cases for term in terms], means, whitener)
     gram = native.gram(engine, factor, signal=signal)  # exact, since ρ is read from it
-    rho = _shrinkage(gram.lower, pixels, freedom / _pair_redundancy(gram.lower, counts))
+    rho = _shrinkage(gram.lower, pixels, independent)
 
     # D = ρV. The Gram matrix and the projection were whitened by V, so they gain 1/ρ.
     whitener /= math.sqrt(rho)
@@ -54,7 +58,7 @@ def fit_measured(
     return covariance, covariance.solution(signal, gram.projection)
 
 
-def _shrunk_variances(variances: Floats, freedom: int) -> Floats:
+def _shrunk_variances(variances: Floats, freedom: float) -> Floats:
     """Pull the variances together by as much of their spread as sampling alone explains.
 
     This is James-Stein shrinkage of their logarithms. A pixel that never varied gets the typical
@@ -72,12 +76,20 @@ def _shrunk_variances(variances: Floats, freedom: int) -> Floats:
     return shrunk
 
 
-def _pair_redundancy(lower: Floats, counts: list[int]) -> float:
+def _pair_redundancy(terms: list[Ensemble], means: list[native.Mean], variances: Floats) -> float:
     """1 for independent classes, rising to 2 if each present case repeats an absent one's noise."""
-    if len(counts) == 1 or counts[0] != counts[1]:
+    if len(terms) == 1 or terms[0].chosen.shape != terms[1].chosen.shape:
         return 1.0
-    correlation = 2 * np.trace(lower, offset=-counts[0]) / np.trace(lower)
-    return 1 + float(correlation) ** 2
+    scale = np.sqrt(np.where(variances > 0, variances, 1))
+    shared = total = 0.0
+    for pair in range(min(_SAMPLED_PAIRS, len(terms[0]))):
+        absent, present = (
+            (term.read(slice(pair, pair + 1)).ravel() - mean.high) / scale
+            for term, mean in zip(terms, means, strict=True)
+        )
+        shared += 2 * float(np.sum(absent * present))
+        total += float(np.sum(absent**2 + present**2))
+    return 1 + (shared / total) ** 2 if total else 1.0
 
 
 def _shrinkage(lower: Floats, pixels: int, freedom: float) -> float:

@@ -20,9 +20,6 @@ from prewhiten.io.stored import Stored
 
 __all__ = ["fit_noiseless"]
 
-# With fewer cases, the extra passes cost more than the coarse Gram matrix saves.
-COARSE_FROM_CASES = 192
-
 
 def fit_noiseless(
     engine: native.Engine,
@@ -48,7 +45,7 @@ def fit_noiseless(
     gram = native.gram(
         engine,
         factor,
-        coarse=COARSE_FROM_CASES <= factor.columns <= pixels,
+        coarse=_prefers_coarse(factor.columns, pixels),
         read_variance=read_variance,
         signal=signal,
         present=None if averaged is None else (averaged.cases, present_mean),
@@ -62,6 +59,11 @@ def fit_noiseless(
     weights = [1 / math.sqrt(len(term) - 1) for term in terms]
     covariance = LowRankCovariance(engine, terms, factor, weights, gram)
     return covariance, covariance.solution(signal, gram.projection)
+
+
+def _prefers_coarse(cases: int, pixels: int) -> bool:
+    """Whether the coarse Gram matrix saves more time than its extra passes cost."""
+    return 192 <= cases <= pixels
 
 
 def _object_means(engine: native.Engine, present: Ensemble) -> Ensemble:

@@ -30,7 +30,7 @@ def read_noise_root(observers: Sequence[Observer], training: Training) -> Floats
             for k, observer in enumerate(observers)
             if observer.sums_frames == summed
         }
-        if templates:
+        if templates and sigma is not None:
             responses = np.stack([(one * sigma).ravel() for one in templates.values()], axis=1)
             upper = np.asarray(np.linalg.qr(responses, mode="r"))  # has the same Gram matrix
             members = list(templates)

@@ -80,7 +80,7 @@ def _require_replaceable(target: Path, inputs: Iterable[object]) -> None:
         path = split_source(source)[0]
         if _is_same(target, path):
             raise InputError(f"{target} is also an input; choose another name for the output.")
-        if has_known_suffix(target) and _is_same(target.parent, path):
+        if path.is_dir() and has_known_suffix(target) and _is_same(target.parent, path):
             raise InputError(
                 f"{target} would lie among the cases in {path}, and be read as one of them; "
                 "choose another folder for the output."

@@ -43,7 +43,7 @@ def demo_figure(demo: Demo) -> Figure:
     """The ROC curves, beside some frames of a sequence and of the Hotelling template."""
     figure = Figure(figsize=(13, 4.9), dpi=110, layout="constrained")
     figure.suptitle(
-        f"A planet {demo.settings.contrast:g} magnitudes fainter than its star (circled), "
+        f"A planet (circled) {demo.settings.contrast:g} magnitudes fainter than its star, "
         f"in the {demo.scenario} scenario"
     )
     halves = figure.add_gridspec(1, 2, width_ratios=(5, 9))
@@ -54,7 +54,7 @@ def demo_figure(demo: Demo) -> Figure:
     peak, extreme = demo.sample.max(), np.abs(template).max()
     rows = (
         (demo.sample, LogNorm(peak / 1e4, peak, clip=True), "magma", "Expected electrons"),
-        (template, SymLogNorm(extreme / 20, vmin=-extreme, vmax=extreme), "RdBu_r", "Template"),
+        (template, SymLogNorm(extreme / 100, vmin=-extreme, vmax=extreme), "RdBu_r", "Template"),
     )
     # The loop settles in the first few frames, so show more of those.
     frames = np.geomspace(1, len(template), _SHOWN_FRAMES).round().astype(int) - 1

@@ -1,0 +1,293 @@
+/* The public interface against literal loops, on every back end that this CPU can run.
+ *
+ * Every array is allocated at its exact size, so that a sanitizer sees any access past its end.
+ */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "prewhiten.h"
+
+static int passed, failed;
+
+#define CHECK(condition) check((condition) != 0, #condition, __LINE__, run)
+
+static void check(int holds, const char *text, int line, const pw_run *run) {
+    passed += holds;
+    failed += !holds;
+    if (!holds)
+        printf("line %d, %s, %d threads: %s\n", line, run->backend, (int)run->threads, text);
+}
+
+static void *allocate(int64_t count, size_t size) {
+    void *memory = calloc((size_t)count, size);
+    if (!memory || count < 1) abort();
+    return memory;
+}
+
+static double *doubles(int64_t count) { return allocate(count, sizeof(double)); }
+
+static double uniform(void) {
+    static uint64_t state = 1;
+    state = state * 6364136223846793005ULL + 1442695040888963407ULL;
+    return (double)(state >> 11) * 0x1p-53;
+}
+
+static double *uniform_doubles(int64_t count) {
+    double *values = doubles(count);
+    for (int64_t i = 0; i < count; i++) values[i] = uniform();
+    return values;
+}
+
+/* The largest difference, as a fraction of the largest expected value. NaN if any is. */
+static double error_of(const double *found, const double *expected, int64_t count) {
+    double error = 0, size = 1e-300;
+    for (int64_t i = 0; i < count; i++) {
+        if (isnan(found[i])) return NAN;
+        error = fmax(error, fabs(found[i] - expected[i]));
+        size = fmax(size, fabs(expected[i]));
+    }
+    return error / size;
+}
+
+/* Cases that are stored in a different way each, and their plain values. */
+typedef struct {
+    pw_ensemble ensemble;
+    pw_case *cases;
+    char **storage;
+    double *values; /* cases x pixels */
+    int64_t count, pixels;
+} sample;
+
+/* Store a number as one of three types, and return its size. */
+static int store(int32_t type, int swapped, int number, char *target) {
+    const double wide = number;
+    const float narrow = (float)number;
+    const int16_t integer = (int16_t)number;
+    const void *const sources[] = {
+        [PW_FLOAT64] = &wide, [PW_FLOAT32] = &narrow, [PW_INT16] = &integer};
+    const int size = type == PW_FLOAT64 ? 8 : type == PW_FLOAT32 ? 4 : 2;
+    for (int i = 0; i < size; i++)
+        target[i] = ((const char *)sources[type])[swapped ? size - 1 - i : i];
+    return size;
+}
+
+static void make_case(sample *data, int64_t l) {
+    static const int32_t types[] = {PW_FLOAT64, PW_FLOAT32, PW_INT16, PW_FLOAT64};
+    const int64_t *shape = data->ensemble.shape;
+    const int is_plain = l % 4 == 0, misalignment = is_plain ? 0 : (int)(l % 3);
+    const int64_t row_gap = l % 5 == 1 ? 3 : 0, row_length = shape[2] + row_gap;
+    pw_case *one = &data->cases[l];
+    char unused[8];
+    one->type = types[l % 4];
+    one->swapped = !is_plain && l % 7 < 3;
+    one->scale = is_plain ? 1 : 0.5;
+    one->offset = is_plain ? 0 : 2;
+    one->strides[2] = store(one->type, 0, 0, unused);
+    one->strides[1] = row_length * one->strides[2];
+    one->strides[0] = shape[1] * one->strides[1];
+
+    const int64_t stored = shape[0] * shape[1] * row_length - row_gap;
+    data->storage[l] = allocate(misalignment + stored * one->strides[2], 1);
+    char *start = data->storage[l] + misalignment;
+    one->data = start;
+    for (int64_t p = 0; p < data->pixels; p++) {
+        const int number = (int)(600 * uniform() * uniform());
+        store(one->type, one->swapped, number,
+              start + p / shape[2] * one->strides[1] + p % shape[2] * one->strides[2]);
+        data->values[l * data->pixels + p] = number * one->scale + one->offset;
+    }
+}
+
+static sample make_sample(int64_t count, const int64_t shape[3]) {
+    sample data = {.count = count, .pixels = shape[0] * shape[1] * shape[2]};
+    data.cases = allocate(count, sizeof *data.cases);
+    data.storage = (char **)allocate(count, sizeof *data.storage);
+    data.values = doubles(count * data.pixels);
+    data.ensemble.cases = data.cases;
+    data.ensemble.count = count;
+    memcpy(data.ensemble.shape, shape, sizeof data.ensemble.shape);
+    for (int64_t l = 0; l < count; l++) make_case(&data, l);
+    return data;
+}
+
+static void free_sample(sample *data) {
+    for (int64_t l = 0; l < data->count; l++) free(data->storage[l]);
+    free((void *)data->storage);
+    free(data->cases);
+    free(data->values);
+}
+
+static double plain_mean(const sample *data, int64_t p) {
+    double sum = 0;
+    for (int64_t l = 0; l < data->count; l++) sum += data->values[l * data->pixels + p];
+    return sum / (double)data->count;
+}
+
+static double dot(const double *a, const double *b, int64_t count) {
+    double sum = 0;
+    for (int64_t i = 0; i < count; i++) sum += a[i] * b[i];
+    return sum;
+}
+
+static void test_moments(pw_run *run, const sample *data) {
+    const int64_t n = data->pixels;
+    double *mean = doubles(n), *low = doubles(n), *scatter = doubles(n), *expected = doubles(2 * n);
+    for (int64_t p = 0; p < n; p++) {
+        expected[p] = plain_mean(data, p);
+        for (int64_t l = 0; l < data->count; l++)
+            expected[n + p] += pow(data->values[l * n + p] - expected[p], 2);
+    }
+    CHECK(pw_moments(run, &data->ensemble, mean, low, scatter) == PW_OK);
+    CHECK(error_of(mean, expected, n) < 1e-15);
+    CHECK(error_of(scatter, expected + n, n) < 1e-13);
+    free(mean), free(low), free(scatter), free(expected);
+}
+
+static void test_scores(pw_run *run, const sample *data) {
+    const int64_t n = data->pixels, count = data->count;
+    double *templates = uniform_doubles(2 * n), *scores = doubles(2 * count),
+           *expected = doubles(2 * count);
+    for (int64_t i = 0; i < 2 * count; i++)
+        expected[i] = dot(templates + i / count * n, data->values + i % count * n, n);
+    CHECK(pw_score(run, &data->ensemble, templates, 2, scores) == PW_OK);
+    CHECK(error_of(scores, expected, 2 * count) < 1e-13);
+    free(templates), free(scores), free(expected);
+}
+
+/* With a template of ones, a score is Poisson with the case's total as its mean. */
+static void test_poisson(pw_run *run, const sample *data) {
+    const int64_t n = data->pixels, most_trials = 40;
+    int64_t *first_trial = allocate(data->count + 1, sizeof *first_trial);
+    for (int64_t l = 0; l < data->count; l++)
+        first_trial[l + 1] = first_trial[l] + (l < 3 ? most_trials - 3 * l : l % 2);
+    const int64_t trials = first_trial[data->count];
+    double *ones = doubles(n), *scores = doubles(trials), chi_square = 0;
+    for (int64_t p = 0; p < n; p++) ones[p] = 1;
+
+    CHECK(pw_score_poisson(run, &data->ensemble, ones, 1, first_trial, 1, scores) == PW_OK);
+    for (int64_t l = 0; l < data->count; l++) {
+        const double total = dot(ones, data->values + l * n, n);
+        for (int64_t t = first_trial[l]; t < first_trial[l + 1]; t++)
+            chi_square += pow(scores[t] - total, 2) / total;
+    }
+    CHECK(fabs(chi_square - (double)trials) < 4 * sqrt(2 * (double)trials));
+    free(first_trial), free(ones), free(scores);
+}
+
+static pw_term new_term(const sample *data) {
+    const pw_term term = {data->ensemble, doubles(data->pixels), doubles(data->pixels)};
+    return term;
+}
+
+static void free_term(pw_term *term) { free(term->mean), free(term->mean_low); }
+
+/* B transposed, for the two terms; then one more row, the whitened signal. */
+static double *plain_factor(const sample terms[2], const sample *present, const double *variance) {
+    const int64_t n = present->pixels;
+    double *rows = doubles((terms[0].count + terms[1].count + 1) * n);
+    for (int64_t p = 0; p < n; p++) {
+        const double whitener = 1 / sqrt(variance[p] + plain_mean(&terms[0], p));
+        double *entry = rows + p;
+        for (int t = 0; t < 2; t++) {
+            const double mean = plain_mean(&terms[t], p);
+            for (int64_t l = 0; l < terms[t].count; l++, entry += n)
+                *entry = (terms[t].values[l * n + p] - mean) * whitener;
+        }
+        *entry = (plain_mean(present, p) - plain_mean(&terms[0], p)) * whitener;
+    }
+    return rows;
+}
+
+static void test_gram(pw_run *run, const pw_factor *factor, pw_gram_job job, const double *rows,
+                      int64_t columns, int64_t n) {
+    double *expected = doubles((columns + 1) * columns);
+    for (int64_t i = 0; i <= columns; i++) {
+        for (int64_t j = 0; j <= i && j < columns; j++)
+            expected[i * columns + j] = dot(rows + i * n, rows + j * n, n);
+    }
+    const int accepts_coarse = job.coarse;
+    job.gram = doubles(columns * columns);
+    job.projection = doubles(columns);
+    CHECK(pw_gram(run, factor, &job) == PW_OK);
+    CHECK(job.coarse == (accepts_coarse && strcmp(run->backend, "portable") != 0));
+    CHECK(error_of(job.gram, expected, columns * columns) < (job.coarse ? 1e-4 : 1e-13));
+    CHECK(error_of(job.projection, expected + columns * columns, columns) < 1e-12);
+    free(job.gram), free(job.projection), free(expected);
+}
+
+static void test_projection(pw_run *run, const pw_factor *factor, const double *rows,
+                            int64_t columns, int64_t n) {
+    double *weights = uniform_doubles(columns), *vector = uniform_doubles(n);
+    double *projection = doubles(columns), *expected = doubles(n + columns);
+    memcpy(expected, vector, (size_t)n * sizeof *vector);
+    for (int64_t i = 0; i < columns * n; i++) expected[i % n] -= weights[i / n] * rows[i];
+    for (int64_t l = 0; l < columns; l++) expected[n + l] = dot(rows + l * n, expected, n);
+    CHECK(pw_project(run, factor, weights, vector, projection) == PW_OK);
+    CHECK(error_of(vector, expected, n) < 1e-13);
+    CHECK(error_of(projection, expected + n, columns) < 1e-13);
+    free(weights), free(vector), free(projection), free(expected);
+}
+
+static void test_factor(pw_run *run, const sample terms[2], const sample *present) {
+    const int64_t n = present->pixels, columns = terms[0].count + terms[1].count;
+    double *variance = uniform_doubles(n), *signal = doubles(n);
+    double *rows = plain_factor(terms, present, variance);
+    pw_factor factor = {{new_term(&terms[0]), new_term(&terms[1])}, 2, doubles(n)};
+    pw_term averaged = new_term(present);
+
+    const pw_gram_job first = {.read_variance = variance, .present = &averaged, .coarse = 1};
+    test_gram(run, &factor, first, rows, columns, n);
+    for (int64_t p = 0; p < n; p++) signal[p] = averaged.mean[p] - factor.terms[0].mean[p];
+    const pw_gram_job second = {.signal = signal};
+    test_gram(run, &factor, second, rows, columns, n);
+    test_projection(run, &factor, rows, columns, n);
+
+    free_term(&factor.terms[0]), free_term(&factor.terms[1]), free_term(&averaged);
+    free(factor.whitener), free(variance), free(signal), free(rows);
+}
+
+static void test_shape(pw_run *run, int64_t count, int64_t frames, int64_t rows, int64_t columns) {
+    const int64_t shape[3] = {frames, rows, columns};
+    sample terms[2] = {make_sample(count, shape), make_sample(3, shape)};
+    sample present = make_sample(count + 2, shape);
+    test_moments(run, &terms[0]);
+    test_scores(run, &terms[0]);
+    test_poisson(run, &terms[0]);
+    test_factor(run, terms, &present);
+    free_sample(&terms[0]), free_sample(&terms[1]), free_sample(&present);
+}
+
+static void test_statuses(pw_run *run) {
+    const int64_t shape[3] = {1, 2, 2}, first_trial[2] = {0, 1};
+    sample data = make_sample(1, shape);
+    double mean[4], low[4], score;
+    pw_run stopped = *run, unknown = *run;
+    stopped.stop = 1;
+    unknown.backend = "abacus";
+    CHECK(pw_moments(&stopped, &data.ensemble, mean, low, NULL) == PW_STOPPED);
+    CHECK(pw_moments(&unknown, &data.ensemble, mean, low, NULL) == PW_NO_BACKEND);
+    CHECK(pw_moments(run, &data.ensemble, NULL, low, NULL) == PW_BAD_ARGUMENT);
+    data.cases[0].offset = -1e3;
+    CHECK(pw_score_poisson(run, &data.ensemble, mean, 1, first_trial, 0, &score) == PW_NOT_A_COUNT);
+    data.cases[0].type = PW_UINT64 + 1;
+    CHECK(pw_score(run, &data.ensemble, mean, 1, &score) == PW_BAD_ARGUMENT);
+    free_sample(&data);
+}
+
+int main(void) {
+    for (int32_t index = 0; pw_backend_name(index); index++) {
+        pw_run run = {.backend = pw_backend_name(index), .threads = 1};
+        printf("back end: %s\n", run.backend);
+        test_statuses(&run);
+        test_shape(&run, 2, 1, 1, 1);
+        test_shape(&run, 13, 2, 16, 16);
+        test_shape(&run, 50, 3, 7, 13);
+        run.threads = 3;
+        test_shape(&run, 45, 9, 45, 47);  /* threads share out the pixels */
+        test_shape(&run, 430, 1, 15, 17); /* and here the tiles */
+    }
+    printf("%d passed, %d failed\n", passed, failed);
+    return failed != 0;
+}

@@ -1,0 +1,181 @@
+"""The Hotelling template against dense algebra."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import prewhiten
+from oracles import condition_of_q, paper_template, refined_solve, relative_error, speckle
+from oracles import paper_model as model
+
+TOLERANCE = 1e-10
+
+
+@pytest.mark.parametrize(
+    ("cases", "shape"),
+    [
+        (2, (1, 1)),
+        (2, (3, 5, 7)),
+        (7, (17, 31)),
+        (16, (2, 16, 16)),
+        (25, (3, 13, 11)),
+        (49, (1, 257)),
+        (97, (2, 3, 5)),
+        (211, (3, 19, 9)),
+    ],
+)
+def test_matches_a_dense_solve(backend, route, rng, cases, shape):
+    absent = speckle(rng, cases, shape)
+    present = speckle(rng, cases + 3, shape) + 1
+    observer = prewhiten.fit(absent, present, read_noise=2.0)
+    assert observer.provenance["backend"] == backend
+    assert observer.template.shape == shape
+    assert relative_error(observer.template, paper_template(absent, present, 2.0)) < TOLERANCE
+
+
+@pytest.mark.parametrize(
+    ("cases", "shape", "modes"),
+    [(40, (2, 15, 17), None), (40, (2, 15, 17), 3), (90, (5, 7), None), (90, (5, 7), 4)],
+)
+@pytest.mark.parametrize("condition", [1e6, 1e9, 1e11])
+def test_bright_stars_keep_a_faint_planet(backend, route, rng, cases, shape, modes, condition):
+    absent = speckle(rng, cases, shape, 1e6, modes)
+    absent *= condition / condition_of_q(absent, 1.0)
+    assert condition_of_q(absent, 1.0) == pytest.approx(condition, rel=0.2)
+    present = absent + rng.uniform(0, 1, absent.shape) * 1e-6 * absent.mean()
+    template = prewhiten.fit(absent, present, read_noise=1.0).template
+    assert relative_error(template, paper_template(absent, present, 1.0)) < TOLERANCE
+
+
+def test_many_cases_take_the_coarse_route_by_default(backend, rng):
+    absent = speckle(rng, 300, (3, 20, 21))
+    observer = prewhiten.fit(absent, absent + 1, read_noise=1.0)
+    solver = observer.provenance["solver"]
+    assert solver["gram"] == ("exact" if backend == "portable" else "coarse")
+    assert solver["passes"] <= 5
+    assert relative_error(observer.template, paper_template(absent, absent + 1, 1.0)) < TOLERANCE
+
+
+def test_falls_back_when_rounding_swamps_the_faint_modes(rng):
+    absent = speckle(rng, 256, (30, 30), 1e13, modes=1)
+    absent += speckle(rng, 256, (30, 30), 1e7)
+    signal = rng.uniform(0, 1, (30, 30))
+    observer = prewhiten.fit(absent, signal=signal, read_noise=1.0)
+    diagonal, rows, _ = model(absent, absent, 1.0)
+    assert observer.provenance["solver"]["gram"] == "exact"
+    expected = refined_solve(diagonal, rows, signal.ravel())
+    assert relative_error(observer.template.ravel(), expected) < TOLERANCE
+
+
+@pytest.mark.parametrize("noise_shape", [(9, 11), (3, 9, 11)])
+def test_read_noise_map(rng, noise_shape):
+    absent, sigma = speckle(rng, 12, (3, 9, 11)), rng.uniform(0, 9, noise_shape)
+    template = prewhiten.fit(absent, absent + 1, read_noise=sigma).template
+    assert relative_error(template, paper_template(absent, absent + 1, sigma)) < TOLERANCE
+
+
+@pytest.mark.parametrize("shape", [(3, 9, 11), (18, 17)])
+def test_object_variability(backend, route, rng, shape):
+    absent = speckle(rng, 13, shape)
+    present = absent[:, None] + speckle(rng, 6, shape, 30.0)
+    template = prewhiten.fit(absent, present, read_noise=1.5).template
+    assert relative_error(template, paper_template(absent, present, 1.5)) < TOLERANCE
+    assert relative_error(template, paper_template(absent, present.mean(axis=1), 1.5)) > 0.1
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("kind", ["f2", "f4", "f8", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"])
+def test_every_type_and_byte_order(backend, rng, kind, order):
+    values = rng.integers(0 if kind[0] == "u" else -9, 120, (2, 19, 2, 13, 23))
+    absent, present = values.astype(order + kind)
+    observer = prewhiten.fit(absent, present, read_noise=4.0)
+    assert np.array_equal(
+        observer.template, prewhiten.fit(*values.astype(float), read_noise=4.0).template
+    )
+    expected = (values[1] * observer.template).sum(axis=(1, 2, 3))
+    np.testing.assert_allclose(observer.score(present), expected, rtol=1e-12, atol=1e-12)
+
+
+def _unaligned(array):
+    room = np.empty(array.nbytes + 1, np.uint8)[1:].view(array.dtype).reshape(array.shape)
+    room[...] = array
+    return room
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        np.asfortranarray,
+        _unaligned,
+        lambda array: array[::-1, :, ::-1, ::-1],
+        lambda array: array[::2, 1:, 2:-1, ::3],
+        lambda array: array.swapaxes(2, 3),
+        lambda array: array[..., :1],
+        lambda array: np.broadcast_to(array[:, :1], array.shape),
+        list,
+    ],
+)
+def test_any_memory_layout(rng, layout):
+    absent, present = (layout(speckle(rng, 10, (3, 16, 20))) for _ in range(2))
+    expected = prewhiten.fit(np.array(absent, order="C"), np.array(present), read_noise=1.0)
+    assert np.array_equal(
+        prewhiten.fit(absent, present, read_noise=1.0).template, expected.template
+    )
+
+
+@pytest.mark.parametrize("threads", [2, 3, 7])
+@pytest.mark.parametrize(("cases", "shape"), [(60, (40, 25, 25)), (700, (20, 15))])
+def test_threads_agree(route, rng, threads, cases, shape):
+    """The second shape has too few blocks for the threads, which then share out the tiles."""
+    absent = speckle(rng, cases, shape)
+    one, many, again = (
+        prewhiten.fit(absent, absent * 1.01, read_noise=1.0, threads=count).template
+        for count in (1, threads, threads)
+    )
+    assert relative_error(many, one) < TOLERANCE
+    assert np.array_equal(many, again)
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_the_signal_may_have_any_size(rng, scale):
+    absent, signal = speckle(rng, 9, (6, 7)), rng.uniform(size=(6, 7))
+    plain, scaled = (prewhiten.fit(absent, signal=signal * s, read_noise=1) for s in (1, scale))
+    assert relative_error(scaled.template / scale, plain.template) < TOLERANCE
+
+
+@given(
+    seed=st.integers(0, 2**32),
+    cases=st.integers(2, 260),
+    shape=st.tuples(st.integers(1, 3), st.integers(1, 20), st.integers(1, 20)),
+    brightness=st.floats(1e-3, 1e4),
+    measured=st.booleans(),
+)
+def test_solve_undoes_multiply(seed, cases, shape, brightness, measured):
+    rng = np.random.default_rng(seed)
+    absent, (u, v) = speckle(rng, cases, shape, brightness), rng.standard_normal((2, *shape))
+    noise = {"measured": True} if measured else {"read_noise": 1.0}
+    covariance = prewhiten.fit(absent, signal=v, **noise).covariance
+    assert relative_error(covariance.solve(covariance.multiply(v)), v) < 1e-9
+    left, right = covariance.solve(u), covariance.solve(v)
+    size = np.linalg.norm(left) * np.linalg.norm(v) + np.linalg.norm(right) * np.linalg.norm(u)
+    assert abs(np.vdot(left, v) - np.vdot(u, right)) < TOLERANCE * size
+
+
+@pytest.mark.parametrize("brightness", [10.0, 1e9])
+def test_blocks_of_the_inverse(route, rng, brightness):
+    absent = speckle(rng, 70, (3, 6, 7), brightness, modes=2)
+    present = absent[:, None] + speckle(rng, 4, (3, 6, 7))
+    covariance = prewhiten.fit(absent, present, read_noise=2.0).covariance
+    diagonal, rows, _ = model(absent, present, 2.0)
+    blocks = np.block([[covariance.inverse_block(j, k) for k in range(3)] for j in range(3)])
+    assert relative_error(blocks, refined_solve(diagonal, rows, np.eye(126))) < TOLERANCE
+    np.testing.assert_allclose(covariance.diagonal.ravel(), diagonal.astype(float), rtol=1e-14)
+
+
+def test_the_covariance_notices_changed_cases(rng):
+    absent = speckle(rng, 5, (4, 4))
+    covariance = prewhiten.fit(absent, absent + 1, read_noise=1.0).covariance
+    absent[2, 1, 1] += 1
+    with pytest.raises(ValueError, match="changed since the fit"):
+        covariance.inverse_block(0, 0)
