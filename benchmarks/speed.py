@@ -18,9 +18,9 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
-import numpy_peers
 from threadpoolctl import threadpool_info, threadpool_limits
 
+import numpy_peers
 import prewhiten
 from prewhiten import native
 
