@@ -95,9 +95,12 @@ INLINE void correlate_rows(int count, const double *const *rows, int64_t width, 
 
 static void correlate(const pw_block *block, const double *mean, const double *vector,
                       double *products) {
-    int64_t l = 0;
-    for (; l + PW_ROW_GROUP <= block->count; l += PW_ROW_GROUP)
-        correlate_rows(PW_ROW_GROUP, block->rows + l, block->width, mean, vector, products + l);
-    for (; l < block->count; l++)
+    /* Backwards, since after `combine` the last rows are the likeliest to be in cache. */
+    int64_t l = block->count;
+    while (l % PW_ROW_GROUP != 0) {
+        l--;
         correlate_rows(1, block->rows + l, block->width, mean, vector, products + l);
+    }
+    for (l -= PW_ROW_GROUP; l >= 0; l -= PW_ROW_GROUP)
+        correlate_rows(PW_ROW_GROUP, block->rows + l, block->width, mean, vector, products + l);
 }

@@ -66,7 +66,9 @@ def iterate(
         curvature = float(direction @ (residual - trial_residual))  # pᵀQp
         # The best step is (1 + extra) times the trial. Measuring from the trial keeps its digits.
         extra = energy / curvature - 1 if curvature > 0 else 0.0
-        x = trial_x + extra * (trial_x - x)
+        x = trial_x - x
+        x *= extra
+        x += trial_x
         y = y + (1 + extra) * direction
         residual = trial_residual + extra * (trial_residual - residual)
         last_energy = energy

@@ -76,8 +76,9 @@ class LowRankCovariance:
     def solution(self, right: Floats, projection: Floats | None = None) -> Solution:
         """Solve for a flat, nonzero `right`. Its `projection` from the Gram pass saves a pass."""
         whitener = self._factor.whitener
-        unit = 2.0 ** math.frexp(np.abs(right * whitener).max())[1]  # keeps squares in range
-        s = right * whitener / unit
+        s = right * whitener
+        unit = 2.0 ** math.frexp(max(s.max(), -s.min()))[1]  # keeps squares in range
+        s /= unit
         with single_threaded_blas():
             if projection is None:
                 projection = self._project(np.zeros(self._factor.columns), s)
@@ -90,7 +91,8 @@ class LowRankCovariance:
                 result = self._iterate(q, s, projection)
         if result.error > _WORST_ERROR:
             raise self._ill_conditioned()
-        values = (result.x * whitener * unit).reshape(self.case_shape)
+        values = np.multiply(result.x, whitener, out=s).reshape(self.case_shape)
+        values *= unit
         gram = "coarse" if q.coarse else "exact"
         return Solution(values, gram, passes + result.passes, result.error)
 
@@ -126,7 +128,9 @@ class LowRankCovariance:
     def _iterate(self, q: Capacitance, s: Floats, projection: Floats) -> Iterate:
         # At worst, all the error of x falls where D is least, and weighs most in the template
         # D^-½ x. The floor keeps one nearly noiseless pixel from asking for the impossible.
-        shares = np.maximum(self._factor.whitener / self._factor.whitener.max(), 0.01)
+        whitener = self._factor.whitener
+        shares = np.clip(whitener, 0.01 * whitener.max(), None)
+        shares /= whitener.max()
 
         def size(x: Floats) -> float:
             return max(float(np.linalg.norm(shares * x)), math.ulp(0))

@@ -136,6 +136,9 @@ def fit_observer(engine: Engine, name: str, training: Training) -> Observer:
     """Fit the observer called `name` on input that has been checked."""
     recipe, absent, noise = OBSERVERS[name], training.absent, training.read_noise
     fitted = recipe.fit(engine, training.long_exposure() if recipe.long_exposure else training)
+    template = fitted.template
+    if template.shape != absent.case_shape:
+        template = np.stack([template] * absent.frames)
     provenance = {
         "prewhiten": __version__,
         "backend": engine.backend,
@@ -148,7 +151,7 @@ def fit_observer(engine: Engine, name: str, training: Training) -> Observer:
     }
     return Observer(
         name,
-        np.broadcast_to(fitted.template, absent.case_shape).copy(),
+        template,
         long_exposure=recipe.long_exposure,
         region=absent.region,
         provenance=provenance,
