@@ -17,7 +17,7 @@ def draws(expected, trials, seed=0, threads=2, templates=None):
 
 
 def test_counts_follow_the_poisson_law(backend):
-    rates = [1e-3, 0.3, 1, 2.5, 9.9, 40, 127.99, 128, 150.5, 1e3, 1e6, 1e12]
+    rates = [1e-3, 0.3, 1, 2.5, 9.9, 40, 63.99, 64, 150.5, 1e3, 1e6, 1e12]
     for rate, counts in zip(rates, draws(rates, 400_000), strict=True):
         assert np.array_equal(counts, np.round(counts))
         law = stats.poisson(rate) if rate < 1e9 else stats.norm(rate - 0.5, rate**0.5)

@@ -22,9 +22,13 @@ INLINE vec vec_exp(vec x) {
     const double log_2_high = 0.693145751953125, log_2_low = 1.4286068203094173e-06;
     const vec shifted = x * (1 / LOG_2) + ROUNDER, k = shifted - ROUNDER;
     const vec rest = (x - k * log_2_high) - k * log_2_low;
-    vec series = vec_splat(1);
+    double coefficient = 1.0 / 6227020800; /* 1 / 13! */
+    vec series = vec_splat(coefficient);
     UNROLL
-    for (int order = 13; order >= 1; order--) series = series * (rest * (1.0 / order)) + 1;
+    for (int order = 13; order >= 1; order--) {
+        coefficient *= order;
+        series = series * rest + coefficient;
+    }
     return from_bits(bits_of(series) + (bits_of(shifted) << 52));
 }
 

@@ -1,4 +1,7 @@
-/* Exact Poisson variates: several trials at once for a vector of pixels. */
+/* Exact Poisson variates: several trials at once for a strip of pixels.
+ *
+ * Each step of a draw waits for the one before, so a strip is several vectors that move in step.
+ */
 #ifndef PW_POISSON_H
 #define PW_POISSON_H
 
@@ -9,44 +12,59 @@
 #include "random.h"
 
 enum {
-    BRIGHT_OCTAVE = 7, /* from 2^7 expected counts up, rejection is faster than inversion */
-    CDF_LENGTH = 256,  /* at 2^7, a count of 256 is 11 standard deviations out */
-    STEP_GROUP = 4     /* steps between two tests for the end of a loop */
+    STRIP = 4, /* vectors */
+    STRIP_PIXELS = STRIP * LANES,
+    BRIGHT_OCTAVE = 6, /* from 2^6 expected counts up, rejection is faster than inversion */
+    CDF_LENGTH = 160   /* at 2^6, a count of 160 is 12 standard deviations out */
 };
+
+#define EACH_VECTOR                                                                                \
+    UNROLL                                                                                         \
+    for (int v = 0; v < STRIP; v++)
+
+typedef struct {
+    vec expected[STRIP];
+    random_streams streams[STRIP];
+    vec counts[PW_MOST_TRIALS][STRIP];
+} poisson_strip;
 
 /* Inversion: the count is the number of values of the distribution function below a uniform
  * number. The trials share one table, which goes only as far as the largest of them needs. */
-static void draw_faint(vec expected, random_streams streams, int trials, vec *counts) {
-    vec_bits ceiling = bits_splat(0); /* positive doubles are ordered as their bits are */
+static void draw_faint(poisson_strip *strip, int trials) {
+    random_streams streams[STRIP];
+    vec ceiling[STRIP], term[STRIP], total[STRIP], cdf[CDF_LENGTH][STRIP];
+    EACH_VECTOR {
+        streams[v] = strip->streams[v];
+        ceiling[v] = vec_splat(0);
+        /* The excess of 2^-44 outweighs rounding, so that the table always passes 1. */
+        total[v] = term[v] = vec_exp(-strip->expected[v]) * (1 + 0x1p-44);
+    }
     for (int t = 0; t < trials; t++) {
-        counts[t] = next_uniform(&streams);
-        const vec_bits rise = bits_of(counts[t]) - ceiling;
-        ceiling += rise & ((rise >> 63) - 1);
+        EACH_VECTOR {
+            strip->counts[t][v] = next_uniform(&streams[v]);
+            ceiling[v] = vec_max(ceiling[v], strip->counts[t][v]);
+        }
     }
 
-    /* The excess of 2^-44 outweighs rounding, so that the table always passes 1. */
-    vec cdf[CDF_LENGTH], term = vec_exp(-expected) * (1 + 0x1p-44), total = term;
     int length = 0;
-    do {
-        UNROLL
-        for (int step = 0; step < STEP_GROUP; step++) {
-            cdf[length++] = total;
-            term *= expected * (1.0 / length);
-            total += term;
+    for (int is_short = 1; is_short && length < CDF_LENGTH; length++) {
+        vec_bits short_lanes = bits_splat(0);
+        EACH_VECTOR {
+            cdf[length][v] = total[v];
+            term[v] *= strip->expected[v] * (1.0 / (length + 1));
+            total[v] += term[v];
+            short_lanes |= bits_of(total[v] - ceiling[v]);
         }
-    } while (length < CDF_LENGTH &&
-             vec_sum(from_integers(is_negative(total - from_bits(ceiling)))) > 0);
+        is_short = vec_any_negative(from_bits(short_lanes));
+    }
 
-    for (int t = 0; t < trials; t += STEP_GROUP) {
-        vec_bits below[STEP_GROUP];
-        UNROLL
-        for (int i = 0; i < STEP_GROUP; i++) below[i] = bits_splat(0);
+    for (int t = 0; t < trials; t++) {
+        vec_bits below[STRIP];
+        EACH_VECTOR below[v] = bits_splat(0);
         for (int k = 0; k < length; k++) {
-            UNROLL
-            for (int i = 0; i < STEP_GROUP; i++) below[i] += is_negative(cdf[k] - counts[t + i]);
+            EACH_VECTOR below[v] += is_negative(cdf[k][v] - strip->counts[t][v]);
         }
-        UNROLL
-        for (int i = 0; i < STEP_GROUP; i++) counts[t + i] = from_integers(below[i]);
+        EACH_VECTOR strip->counts[t][v] = from_integers(below[v]);
     }
 }
 
@@ -65,50 +83,57 @@ INLINE poisson_hat hat_for(vec expected) {
     return hat;
 }
 
-/* One candidate for each lane, with its sign bit set if it is rejected. Lanes cannot branch, so
+/* One candidate k for each pixel, with its sign bit set if it is rejected. Lanes cannot branch, so
  * each takes the full test  V / (alpha (a / us^2 + b)) <= mu^k exp(-mu) / k!, with Stirling's
  * series for k! = Gamma(x). */
-INLINE vec propose(const poisson_hat *hat, random_streams *streams) {
+INLINE void propose(const poisson_hat *hats, random_streams *streams, vec *candidates) {
     const double two_pi = 6.283185307179586;
-    const vec u = next_uniform(streams) - 0.5, v = next_uniform(streams);
-    const vec inverse_us = 1 / (0.5 - vec_abs(u));
-    const vec real = (2 * hat->a * inverse_us + hat->b) * u + hat->mu + 0.43;
-    const vec k = ((real - 0.5) + ROUNDER) - ROUNDER; /* floor */
-
-    const vec x = vec_abs(k) + 1, y = 1 / x;
-    const vec stirling = y * (1.0 / 12 - y * y * (1.0 / 360 - y * y * (1.0 / 1260)));
-    const vec height = v * hat->inverse_alpha, slope = hat->a * inverse_us * inverse_us + hat->b;
-    const vec margin = (x - hat->mu) - k * vec_log_ratio(x, hat->mu) - stirling -
-                       0.5 * vec_log_ratio(two_pi * x * height * height, slope * slope);
-    return from_bits(bits_of(k) | is_negative(margin) << 63);
+    vec u[STRIP], inverse_us[STRIP], k[STRIP], x[STRIP], exponent[STRIP];
+    EACH_VECTOR {
+        u[v] = next_uniform(&streams[v]) - 0.5;
+        inverse_us[v] = 1 / (0.5 - vec_abs(u[v]));
+    }
+    EACH_VECTOR {
+        const vec real = (2 * hats[v].a * inverse_us[v] + hats[v].b) * u[v] + hats[v].mu + 0.43;
+        k[v] = ((real - 0.5) + ROUNDER) - ROUNDER; /* floor */
+        x[v] = vec_abs(k[v]) + 1;
+        const vec y = 1 / x[v];
+        exponent[v] =
+            (x[v] - hats[v].mu) - y * (1.0 / 12 - y * y * (1.0 / 360 - y * y * (1.0 / 1260)));
+    }
+    EACH_VECTOR exponent[v] -= (x[v] - 1) * vec_log_ratio(x[v], hats[v].mu);
+    EACH_VECTOR {
+        const vec height = next_uniform(&streams[v]) * hats[v].inverse_alpha;
+        const vec slope = hats[v].a * inverse_us[v] * inverse_us[v] + hats[v].b;
+        /* Squared, since Stirling's series has the factor sqrt(2 pi x). */
+        const vec allowed = slope * slope * vec_exp(vec_max(2 * exponent[v], vec_splat(-690)));
+        const vec margin = allowed - two_pi * x[v] * height * height;
+        candidates[v] = from_bits(bits_of(k[v]) | is_negative(margin) << 63);
+    }
 }
 
-/* Trial t of a lane is the t-th candidate that it accepts. */
-static void draw_bright(vec expected, random_streams streams, int trials, vec *counts) {
-    const poisson_hat hat = hat_for(expected);
-    double accepted[PW_MOST_TRIALS + STEP_GROUP][LANES];
-    int filled[LANES] = {0};
-    for (int unfinished = 1; unfinished;) {
-        double candidates[STEP_GROUP][LANES];
-        UNROLL
-        for (int step = 0; step < STEP_GROUP; step++)
-            vec_store(candidates[step], propose(&hat, &streams));
-        unfinished = 0;
-        UNROLL
-        for (int lane = 0; lane < LANES; lane++) {
-            int next = filled[lane];
-            UNROLL
-            for (int step = 0; step < STEP_GROUP; step++) {
-                uint64_t bits;
-                memcpy(&bits, &candidates[step][lane], sizeof bits);
-                memcpy(&accepted[next][lane], &bits, sizeof bits);
-                next += (int)(~bits >> 63);
+/* Each trial takes one candidate. Later candidates then replace a pixel's rejected ones in turn. */
+static void draw_bright(poisson_strip *strip, int trials) {
+    poisson_hat hats[STRIP];
+    EACH_VECTOR hats[v] = hat_for(strip->expected[v]);
+    for (int t = 0; t < trials; t++) propose(hats, strip->streams, strip->counts[t]);
+
+    for (;;) {
+        vec spare[STRIP];
+        vec_bits rejected = bits_splat(0);
+        propose(hats, strip->streams, spare);
+        for (int t = 0; t < trials; t++) {
+            EACH_VECTOR {
+                /* Swap where the trial is rejected, which leaves a rejected value as the spare. */
+                const vec_bits count = bits_of(strip->counts[t][v]);
+                const vec_bits change = (count ^ bits_of(spare[v])) & -(count >> 63);
+                strip->counts[t][v] = from_bits(count ^ change);
+                spare[v] = from_bits(bits_of(spare[v]) ^ change);
+                rejected |= count ^ change;
             }
-            filled[lane] = next < trials ? next : trials;
-            unfinished |= next < trials;
         }
+        if (!vec_any_negative(from_bits(rejected))) return;
     }
-    memcpy(counts, accepted, (size_t)trials * sizeof *counts);
 }
 
 #endif

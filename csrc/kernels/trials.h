@@ -1,7 +1,7 @@
 /* Scores of Poisson draws from one block of expected counts.
  *
- * A vector costs as much as its brightest lane, so the pixels are first sorted by octave. Each has
- * its own random stream, so its draws do not depend on which pixels share its vector.
+ * A strip costs as much as its brightest lane, so the pixels are first sorted by octave. Each has
+ * its own random stream, so its draws do not depend on which pixels share its strip.
  */
 #include "poisson.h"
 
@@ -38,38 +38,39 @@ static int sort_by_octave(const double *expected, int pixels, uint16_t *order) {
     return faint;
 }
 
-typedef void sampler(vec expected, random_streams streams, int trials, vec *counts);
+/* The values of the first pixels listed. Lanes past `count` get `spare`. */
+INLINE void gather(const double *values, const uint16_t *pixels, int count, double spare,
+                   vec strip[STRIP]) {
+    double lanes[STRIP_PIXELS];
+    for (int i = 0; i < STRIP_PIXELS; i++) lanes[i] = i < count ? values[pixels[i]] : spare;
+    memcpy(strip, lanes, sizeof lanes);
+}
 
-INLINE void score_pixels(sampler *draw, const pw_draws *draws, const uint16_t *pixels, int count,
-                         double *restrict sums) {
+static void score_strip(void (*draw)(poisson_strip *, int), const pw_draws *draws,
+                        const uint16_t *pixels, int count, double *restrict sums) {
     const vec_bits family = stream_family(draws->seed, (uint64_t)draws->first_trial);
     const int trials = draws->trials;
-    vec counts[PW_MOST_TRIALS];
-    memset(counts, 0, sizeof counts);
-    for (int first = 0; first < count; first += LANES) {
-        /* Spare lanes repeat the last pixel, and get no weight. */
-        uint64_t chosen[LANES];
-        double expected[LANES], weights[LANES];
-        UNROLL
-        for (int lane = 0; lane < LANES; lane++) {
-            chosen[lane] = pixels[first + lane < count ? first + lane : count - 1];
-            expected[lane] = draws->expected[chosen[lane]];
-        }
-        vec_bits members;
-        memcpy(&members, chosen, sizeof members);
-        const vec rates = vec_load(expected);
-        draw(from_bits(bits_of(rates) & (is_negative(rates) - 1)),
-             open_streams(family, members + (uint64_t)draws->first_pixel), trials, counts);
+    poisson_strip strip;
+    uint64_t numbers[STRIP_PIXELS];
+    vec_bits members[STRIP];
+    for (int i = 0; i < STRIP_PIXELS; i++)
+        numbers[i] = (uint64_t)draws->first_pixel + (i < count ? pixels[i] : 0);
+    memcpy(members, numbers, sizeof numbers);
+    gather(draws->expected, pixels, count, draws->expected[pixels[0]], strip.expected);
+    EACH_VECTOR {
+        strip.expected[v] = vec_max(strip.expected[v], vec_splat(0));
+        strip.streams[v] = open_streams(family, members[v]);
+    }
+    draw(&strip, trials);
 
-        for (int64_t k = 0; k < draws->template_count; k++) {
-            const double *template = draws->templates + k * draws->template_stride;
-            UNROLL
-            for (int lane = 0; lane < LANES; lane++)
-                weights[lane] = first + lane < count ? template[chosen[lane]] : 0;
-            const vec weight = vec_load(weights);
-            double *sum = sums + k * PW_MOST_TRIALS * LANES;
-            for (int t = 0; t < trials; t++, sum += LANES)
-                vec_store(sum, vec_load(sum) + weight * counts[t]);
+    for (int64_t k = 0; k < draws->template_count; k++) {
+        vec weights[STRIP];
+        gather(draws->templates + k * draws->template_stride, pixels, count, 0, weights);
+        double *sum = sums + k * PW_MOST_TRIALS * LANES;
+        for (int t = 0; t < trials; t++, sum += LANES) {
+            vec total = vec_load(sum);
+            EACH_VECTOR total += weights[v] * strip.counts[t][v];
+            vec_store(sum, total);
         }
     }
 }
@@ -83,7 +84,9 @@ static pw_status score_poisson(const pw_draws *draws, double *sums) {
 
     uint16_t order[PW_MOST_WIDTH];
     const int faint = sort_by_octave(draws->expected, pixels, order);
-    score_pixels(draw_faint, draws, order, faint, sums);
-    score_pixels(draw_bright, draws, order + faint, pixels - faint, sums);
+    for (int first = 0; first < faint; first += STRIP_PIXELS)
+        score_strip(draw_faint, draws, order + first, faint - first, sums);
+    for (int first = faint; first < pixels; first += STRIP_PIXELS)
+        score_strip(draw_bright, draws, order + first, pixels - first, sums);
     return PW_OK;
 }

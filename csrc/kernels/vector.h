@@ -5,6 +5,7 @@
  *   vec, vec_bits              LANES doubles, and as many uint64_t, with C's operators
  *   TILE_ROWS, TILE_VECTORS    the tile of sums that fits in its registers
  *   vec_splat, vec_sum         one value into all lanes; the sum of the lanes
+ *   vec_max, vec_any_negative  the larger in each lane; whether any sign bit is set
  *   vec_zip_low, vec_zip_high  a0 b0 a1 b1 ..., from the low or the high halves of a and b
  *
  * With HAS_PAIRS it can also multiply 16-bit integers, which a `vec` then holds as 2 LANES pairs:

@@ -10,6 +10,8 @@ typedef __m256d vec;
 typedef uint64_t vec_bits __attribute__((vector_size(32)));
 
 INLINE vec vec_splat(double value) { return _mm256_set1_pd(value); }
+INLINE vec vec_max(vec a, vec b) { return _mm256_max_pd(a, b); }
+INLINE int vec_any_negative(vec value) { return _mm256_movemask_pd(value) != 0; }
 INLINE double vec_sum(vec value) { return (value[0] + value[2]) + (value[1] + value[3]); }
 INLINE vec vec_zip_low(vec a, vec b) {
     return _mm256_permute2f128_pd(_mm256_unpacklo_pd(a, b), _mm256_unpackhi_pd(a, b), 0x20);

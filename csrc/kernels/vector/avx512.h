@@ -10,6 +10,8 @@ typedef __m512d vec;
 typedef uint64_t vec_bits __attribute__((vector_size(64)));
 
 INLINE vec vec_splat(double value) { return _mm512_set1_pd(value); }
+INLINE vec vec_max(vec a, vec b) { return _mm512_max_pd(a, b); }
+INLINE int vec_any_negative(vec value) { return _mm512_movepi64_mask((__m512i)value) != 0; }
 INLINE double vec_sum(vec value) { return _mm512_reduce_add_pd(value); }
 INLINE vec vec_zip_low(vec a, vec b) {
     return _mm512_permutex2var_pd(a, _mm512_setr_epi64(0, 8, 1, 9, 2, 10, 3, 11), b);

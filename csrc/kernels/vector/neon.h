@@ -10,6 +10,10 @@ typedef float64x2_t vec;
 typedef uint64x2_t vec_bits;
 
 INLINE vec vec_splat(double value) { return vdupq_n_f64(value); }
+INLINE vec vec_max(vec a, vec b) { return vmaxq_f64(a, b); }
+INLINE int vec_any_negative(vec value) {
+    return vmaxvq_u32(vreinterpretq_u32_u64(vshrq_n_u64((vec_bits)value, 63))) != 0;
+}
 INLINE double vec_sum(vec value) { return vaddvq_f64(value); }
 INLINE vec vec_zip_low(vec a, vec b) { return vzip1q_f64(a, b); }
 INLINE vec vec_zip_high(vec a, vec b) { return vzip2q_f64(a, b); }

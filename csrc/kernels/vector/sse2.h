@@ -10,6 +10,8 @@ typedef __m128d vec;
 typedef uint64_t vec_bits __attribute__((vector_size(16)));
 
 INLINE vec vec_splat(double value) { return _mm_set1_pd(value); }
+INLINE vec vec_max(vec a, vec b) { return _mm_max_pd(a, b); }
+INLINE int vec_any_negative(vec value) { return _mm_movemask_pd(value) != 0; }
 INLINE double vec_sum(vec value) { return value[0] + value[1]; }
 INLINE vec vec_zip_low(vec a, vec b) { return _mm_unpacklo_pd(a, b); }
 INLINE vec vec_zip_high(vec a, vec b) { return _mm_unpackhi_pd(a, b); }
