@@ -69,8 +69,9 @@ static pw_status gram_share(void *argument, int worker) {
     const gram_pass *gram = argument;
     const pw_gram_kernels *kernels = gram->kernels;
     const pw_range tiles = tiles_of(gram, worker);
-    /* The last tile's rows may reach past the last case. */
-    const int64_t panels = pw_divide_up(gram->columns + kernels->tile_rows, kernels->panel_cases);
+    /* The last tiles may reach past the last case. */
+    const int64_t panels = pw_divide_up(gram->columns + kernels->tile_rows + kernels->tile_columns,
+                                        kernels->panel_cases);
 
     pw_feeder feeder;
     pw_status status =

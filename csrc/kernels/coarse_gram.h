@@ -94,11 +94,13 @@ static void coarse_multiply(const double *packed, int64_t width, int64_t row, in
                             int panels, double *tile, pw_wishes wishes) {
     const double *left = packed + row / PAIR_CASES * coarse_panel_doubles(width);
     const double *right = packed + column / PAIR_CASES * coarse_panel_doubles(width);
-    UNROLL
-    for (int vectors = 1; vectors <= PAIR_TILE_VECTORS; vectors++) {
-        if (vectors == panels)
-            coarse_tile(vectors, left, (int)(row % PAIR_CASES), right, width, tile, wishes);
-    }
+    const int first_row = (int)(row % PAIR_CASES);
+    if (panels == 1)
+        coarse_tile(1, left, first_row, right, width, tile, wishes);
+    else if (panels < PAIR_TILE_VECTORS)
+        coarse_tile(PAIR_TILE_VECTORS - 1, left, first_row, right, width, tile, wishes);
+    else
+        coarse_tile(PAIR_TILE_VECTORS, left, first_row, right, width, tile, wishes);
 }
 
 static const pw_gram_kernels coarse_gram = {

@@ -60,10 +60,12 @@ static void exact_multiply(const double *packed, int64_t width, int64_t row, int
                            int panels, double *tile, pw_wishes wishes) {
     const double *left = packed + row / LANES * exact_panel_doubles(width);
     const double *right = packed + column / LANES * exact_panel_doubles(width);
-    UNROLL
-    for (int vectors = 1; vectors <= TILE_VECTORS; vectors++) {
-        if (vectors == panels) exact_tile(vectors, left, right, width, tile, wishes);
-    }
+    if (panels == 1)
+        exact_tile(1, left, right, width, tile, wishes);
+    else if (panels < TILE_VECTORS)
+        exact_tile(TILE_VECTORS - 1, left, right, width, tile, wishes);
+    else
+        exact_tile(TILE_VECTORS, left, right, width, tile, wishes);
 }
 
 static const pw_gram_kernels exact_gram = {

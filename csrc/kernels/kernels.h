@@ -61,7 +61,7 @@ typedef struct {
     /* Write whole panels, with zeros past the last case; add B' probe to `projection`. */
     void (*pack)(const pw_factor_block *factor, const double *probe, double *packed,
                  double *projection);
-    /* Add the products of tile_rows cases from `row` with `panels` panels from `column` to
+    /* Add the products of tile_rows cases from `row` with at least `panels` panels from `column` to
      * `tile`, which is tile_rows x tile_columns. */
     void (*multiply)(const double *packed, int64_t width, int64_t row, int64_t column, int panels,
                      double *tile, pw_wishes wishes);

@@ -32,7 +32,9 @@ class Capacitance:
     and coefficients are kept at zero mean.
     """
 
-    def __init__(self, gram: Gram, counts: Sequence[int], weights: Sequence[float]) -> None:
+    def __init__(
+        self, gram: Gram, counts: Sequence[int], weights: Sequence[float], threads: int
+    ) -> None:
         self.coarse = gram.coarse
         self.terms = [slice(*ends) for ends in pairwise(accumulate(counts, initial=0))]
         self.column_weights = np.repeat(weights, counts)
@@ -48,7 +50,7 @@ class Capacitance:
         for term, count, lift in zip(self.terms, counts, self.lifts, strict=True):
             matrix[term, term] += lift / count
         diagonal += 1
-        self.cholesky = Cholesky(matrix)
+        self.cholesky = Cholesky(matrix, threads)
 
     def centred(self, coefficients: Floats) -> Floats:
         """Subtract each term's mean, along the first axis."""

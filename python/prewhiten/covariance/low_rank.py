@@ -129,11 +129,11 @@ class LowRankCovariance:
         # At worst, all the error of x falls where D is least, and weighs most in the template
         # D^-½ x. The floor keeps one nearly noiseless pixel from asking for the impossible.
         whitener = self._factor.whitener
-        shares = np.clip(whitener, 0.01 * whitener.max(), None)
-        shares /= whitener.max()
+        greatest = float(whitener.max())
 
         def size(x: Floats) -> float:
-            return max(float(np.linalg.norm(shares * x)), math.ulp(0))
+            template = math.sqrt(np.einsum("i,i,i,i", whitener, x, whitener, x)) / greatest
+            return max(template, 0.01 * math.sqrt(x @ x), math.ulp(0))
 
         return iterate(self._project, size, q, s, q.solve(q.centred(projection)))
 
@@ -142,7 +142,8 @@ class LowRankCovariance:
             raise self._ill_conditioned()
         try:
             with single_threaded_blas():
-                return Capacitance(gram, [term.chosen.size for term in self._terms], self._weights)
+                counts = [term.chosen.size for term in self._terms]
+                return Capacitance(gram, counts, self._weights, self._engine.threads)
         except np.linalg.LinAlgError as error:
             if not gram.coarse:
                 raise self._ill_conditioned() from error

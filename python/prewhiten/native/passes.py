@@ -26,7 +26,10 @@ class Mean:
         return cls(np.empty(pixels), np.empty(pixels))
 
     def __sub__(self, other: Self) -> Floats:
-        return (self.high - other.high) + (self.low - other.low)
+        difference = self.high - other.high  # exact where the two are close
+        difference += self.low
+        difference -= other.low
+        return difference
 
 
 def _term_fields(cases: Cases, mean: Mean) -> list[Any]:
