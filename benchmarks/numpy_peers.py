@@ -12,14 +12,14 @@ from threadpoolctl import ThreadpoolController
 _BLAS = ThreadpoolController()
 
 
-def plain(absent, present, sigma, threads):
-    """The textbook route: whiten everything, then one threaded dsyrk."""
+def plain(absent, present, sigma, threads, room=None):
+    """The textbook route: whiten everything, into `room` if given, then one threaded dsyrk."""
     with _BLAS.limit(limits=threads):
         average = np.full(len(absent), 1 / len(absent))
         mean = average @ absent
         whitener = (sigma**2 + mean) ** -0.5
         s = (average @ present - mean) * whitener
-        b = absent - mean
+        b = np.subtract(absent, mean, out=room)
         b *= whitener / np.sqrt(len(absent) - 1)
         q = b @ b.T + np.eye(len(b))
         return (s - np.linalg.solve(q, b @ s) @ b) * whitener

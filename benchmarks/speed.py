@@ -75,7 +75,7 @@ def time_fit(absent, present, threads, rounds):
         return widths[min(seconds, key=seconds.get)]
 
     peers = {
-        "NumPy, one `dsyrk`": partial(numpy_peers.plain, *flat),
+        "NumPy, one `dsyrk`": partial(numpy_peers.plain, *flat, np.ones_like(flat[0])),
         "NumPy, blocked and threaded": tuned(np.float64),
         "NumPy, the same in float32, refined": tuned(np.float32),
     }

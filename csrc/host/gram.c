@@ -12,7 +12,7 @@
 enum {
     FREE_SUM_DOUBLES = 1 << 21, /* the teams' sums may always take this much, */
     INPUT_TO_SUMS = 32,         /* and otherwise this fraction of the input's values */
-    TILES_BETWEEN_CHECKS = 1 << 13
+    TILES_BETWEEN_CHECKS = 1 << 11
 };
 
 typedef struct {
@@ -35,6 +35,11 @@ static pw_range tiles_of(const gram_pass *gram, int worker) {
 
 static int64_t projection_doubles(const gram_pass *gram) { return pw_round_up(gram->columns, 8); }
 
+/* With thousands of cases one sweep of the tiles takes seconds, so it looks up now and then. */
+static int is_stopped(const gram_pass *gram, int64_t tile) {
+    return (tile + 1) % TILES_BETWEEN_CHECKS == 0 && pw_check_stop(&gram->pass) != PW_OK;
+}
+
 /* Multiply the packed block, while the feeder, unless it is NULL, reads the next. */
 static pw_status multiply_tiles(const gram_pass *gram, int worker, const double *packed,
                                 int64_t width, pw_feeder *feeder) {
@@ -46,7 +51,7 @@ static pw_status multiply_tiles(const gram_pass *gram, int worker, const double 
         if (feeder)
             wishes = pw_feeder_advance(feeder, i + 1 - tiles.first, tiles.end - tiles.first);
         gram->kernels->multiply(packed, width, tile.row, tile.column, tile.panels, sums, wishes);
-        if ((i + 1) % TILES_BETWEEN_CHECKS == 0 && pw_check_stop(&gram->pass)) return PW_STOPPED;
+        if (is_stopped(gram, i)) return PW_STOPPED;
     }
     return pw_step(&gram->pass);
 }
@@ -103,15 +108,18 @@ static void form_teams(gram_pass *gram) {
     gram->pass.run->steps = (int32_t)(gram->blocks * gram->team_size);
 }
 
-static void add_worker_sums(const gram_pass *gram, int worker) {
+static pw_status add_worker_sums(const gram_pass *gram, int worker) {
     const double *sums = gram->sums[worker];
     if (leads(gram, worker)) {
         for (int64_t l = 0; l < gram->columns; l++) gram->job->projection[l] += sums[l];
     }
     sums += projection_doubles(gram);
     const pw_range tiles = tiles_of(gram, worker);
-    for (int64_t i = tiles.first; i < tiles.end; i++, sums += gram->tile_doubles)
+    for (int64_t i = tiles.first; i < tiles.end; i++, sums += gram->tile_doubles) {
+        if (is_stopped(gram, i)) return PW_STOPPED;
         pw_add_tile(gram->kernels, gram->tiles[i], sums, gram->columns, gram->job->gram);
+    }
+    return PW_OK;
 }
 
 pw_status pw_gram(pw_run *run, const pw_factor *factor, pw_gram_job *job) {
@@ -137,7 +145,7 @@ pw_status pw_gram(pw_run *run, const pw_factor *factor, pw_gram_job *job) {
         pw_list_tiles(gram.kernels, gram.columns, gram.tiles);
         status = pw_run_workers(&gram.pass, gram_share, &gram);
         for (int worker = 0; worker < gram.pass.workers; worker++) {
-            if (status == PW_OK) add_worker_sums(&gram, worker);
+            if (status == PW_OK) status = add_worker_sums(&gram, worker);
             free(gram.sums[worker]);
         }
     }

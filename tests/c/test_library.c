@@ -21,8 +21,8 @@ static void check(int holds, const char *text, int line, const pw_run *run) {
 }
 
 static void *allocate(int64_t count, size_t size) {
-    void *memory = calloc((size_t)count, size);
-    if (!memory || count < 1) abort();
+    void *memory = count > 0 ? calloc((size_t)count, size) : NULL;
+    if (!memory) abort();
     return memory;
 }
 

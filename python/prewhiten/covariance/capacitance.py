@@ -13,6 +13,7 @@ from prewhiten.native import Gram
 __all__ = ["MOST_CASES", "Capacitance", "require_few_enough"]
 
 MOST_CASES = 20_000  # Q then takes 3.2 GB
+_ROWS_AT_ONCE = 128  # in strips, the upper triangle is left alone and Ctrl-C is seen soon
 
 
 def require_few_enough(cases: int, name: str) -> None:
@@ -40,16 +41,16 @@ class Capacitance:
         self.column_weights = np.repeat(weights, counts)
 
         matrix = gram.lower
-        for row_term, row_weight in zip(self.terms, weights, strict=True):
-            for column_term, column_weight in zip(self.terms, weights, strict=True):
-                matrix[row_term, column_term] *= row_weight * column_weight
-        diagonal = matrix.reshape(-1)[:: len(matrix) + 1]
+        diagonal = matrix.diagonal() * self.column_weights**2
         self.largest_eigenvalue = 1 + float(diagonal.sum())  # an upper bound
         self.rounding = gram.rounding * float(diagonal.max())  # what Q's eigenvalues may be off by
         self.lifts = [float(diagonal[term].mean()) for term in self.terms]
-        for term, count, lift in zip(self.terms, counts, self.lifts, strict=True):
-            matrix[term, term] += lift / count
-        diagonal += 1
+        for term, count, weight, lift in zip(self.terms, counts, weights, self.lifts, strict=True):
+            for first in range(term.start, term.stop, _ROWS_AT_ONCE):
+                end = min(first + _ROWS_AT_ONCE, term.stop)
+                matrix[first:end, :end] *= weight * self.column_weights[:end]
+                matrix[first:end, term.start : end] += lift / count
+        matrix.reshape(-1)[:: len(matrix) + 1] += 1
         self.cholesky = Cholesky(matrix, threads)
 
     def centred(self, coefficients: Floats) -> Floats:

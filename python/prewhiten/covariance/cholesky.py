@@ -27,7 +27,7 @@ class Cholesky:
         self._lower = matrix  # C below the diagonal blocks, and their inverses on them
         with ThreadPoolExecutor(threads) as pool:
             for block in self._blocks:
-                corner = np.linalg.cholesky(self._reduced(block, block))
+                corner = np.asarray(np.linalg.cholesky(self._reduced(block, block)), np.float64)
                 matrix[block, block] = np.linalg.inv(corner)
                 work = (size - block.stop) * block.stop * width
                 parts = min(threads, max(1, work // _THREAD_WORK))
