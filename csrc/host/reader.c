@@ -51,12 +51,11 @@ static void pad_with_zeros(double *local, int64_t count) {
     for (int64_t p = count; p % PW_WIDTH_UNIT != 0; p++) local[p] = 0;
 }
 
-/* Those pixels of case l, if the kernels can read them where they lie; else NULL. */
-static const double *in_place(const pw_ensemble *ensemble, int64_t l, pw_range pixels) {
+/* Whether the kernels can read those pixels of case l where they lie. */
+static int is_in_place(const pw_ensemble *ensemble, int64_t l, pw_range pixels) {
     const pw_case *one = &ensemble->cases[l];
-    const int usable = is_native_double(one) && is_one_run(one, ensemble->shape) &&
-                       (pixels.end - pixels.first) % PW_WIDTH_UNIT == 0;
-    return usable ? (const double *)one->data + pixels.first : NULL;
+    return is_native_double(one) && is_one_run(one, ensemble->shape) &&
+           (pixels.end - pixels.first) % PW_WIDTH_UNIT == 0;
 }
 
 static const double *convert_case(const pw_kernels *kernels, const pw_ensemble *ensemble, int64_t l,
@@ -78,14 +77,15 @@ pw_block pw_read(pw_reader *reader, int64_t first_row, const pw_ensemble *ensemb
     const double **rows = reader->rows + first_row;
     double *room = reader->converted + first_row * reader->stride;
     const int64_t count = cases.end - cases.first;
-    for (int64_t i = 0; i < count + PW_LOOKAHEAD; i++) {
-        const int64_t l = cases.first + i;
-        rows[i] = l < ensemble->count ? in_place(ensemble, l, pixels) : NULL;
-        if (rows[i]) continue;
-        if (i < count)
-            rows[i] = convert_case(reader->kernels, ensemble, l, pixels, room + i * reader->stride);
-        else
-            rows[i] = rows[i - 1];
+    for (int64_t l = cases.first; l < cases.end; l++, room += reader->stride) {
+        rows[l - cases.first] = is_in_place(ensemble, l, pixels)
+                                    ? (const double *)ensemble->cases[l].data + pixels.first
+                                    : convert_case(reader->kernels, ensemble, l, pixels, room);
+    }
+    for (int64_t l = cases.end; l < cases.end + PW_LOOKAHEAD; l++) {
+        rows[l - cases.first] = l < ensemble->count && is_in_place(ensemble, l, pixels)
+                                    ? (const double *)ensemble->cases[l].data + pixels.first
+                                    : rows[0];
     }
     const pw_block block = {rows, count, pw_round_up(pixels.end - pixels.first, PW_WIDTH_UNIT)};
     return block;
