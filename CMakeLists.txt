@@ -11,12 +11,13 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 find_package(Threads REQUIRED)
 
-include_directories(csrc)
+include_directories(csrc spu)
 add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${PREWHITEN_TESTS}>:-Werror>)
 
 add_library(prewhiten SHARED
   csrc/status.c
   csrc/host/backends.c
+  csrc/host/block.c
   csrc/host/feeder.c
   csrc/host/gram.c
   csrc/host/moments.c
@@ -43,6 +44,8 @@ endfunction()
 include(CheckSymbolExists)
 check_symbol_exists(__x86_64__ "" TARGET_IS_X86)
 check_symbol_exists(__AARCH64EL__ "" TARGET_IS_ARM)
+check_symbol_exists(__powerpc__ "" TARGET_IS_POWERPC)
+check_symbol_exists(__BIG_ENDIAN__ "" TARGET_IS_BIG_ENDIAN)
 
 add_kernels(portable PORTABLE)
 if(TARGET_IS_X86)
@@ -55,7 +58,13 @@ if(TARGET_IS_X86)
 elseif(TARGET_IS_ARM)
   add_kernels(neon NEON)
   target_compile_definitions(prewhiten PRIVATE PW_BUILT_FOR_ARM)
+elseif(TARGET_IS_POWERPC AND TARGET_IS_BIG_ENDIAN)
+  include(cmake/Spu.cmake)
 endif()
+
+add_executable(prewhiten-selftest csrc/selftest.c)
+target_link_libraries(prewhiten-selftest PRIVATE prewhiten m)
+set_target_properties(prewhiten-selftest PROPERTIES BUILD_RPATH_USE_ORIGIN ON) # runs beside a copy
 
 # The Python binding loads the library and parses the header from its own folder.
 install(TARGETS prewhiten LIBRARY DESTINATION prewhiten/native)
@@ -64,4 +73,7 @@ install(FILES csrc/prewhiten.h DESTINATION prewhiten/native)
 if(PREWHITEN_TESTS)
   enable_testing()
   add_subdirectory(tests/c)
+  if(TARGET_IS_POWERPC)
+    add_subdirectory(tests/spusim)
+  endif()
 endif()

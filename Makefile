@@ -2,11 +2,12 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
-C_FILES = $(wildcard csrc/*.[ch] csrc/*/*.[ch] csrc/*/*/*.h tests/c/*.[ch])
+C_FILES = $(wildcard csrc/*.[ch] csrc/*/*.[ch] csrc/*/*/*.h spu/*.[ch] tests/c/*.[ch] tests/spusim/*.[ch])
 LIBRARY_FILES := CMakeLists.txt $(filter csrc/%,$(C_FILES))
+CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/prewhiten
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test test-peers test-install test-c lint format benchmark clean
+.PHONY: demo test test-peers test-install test-c test-cell lint format benchmark clean
 
 demo: .venv/library
 	$(BIN)/prewhiten demo -o demo
@@ -27,12 +28,17 @@ test-c: build/sanitized/CMakeCache.txt
 	$(BIN)/cmake --build build/sanitized --parallel -- --no-print-directory
 	$(BIN)/ctest --test-dir build/sanitized --verbose
 
+# The Cell, and other CPUs, under QEMU. Needs Debian 12; the first run builds and caches its tools.
+test-cell: .venv/library .venv/with-test .venv/with-lint
+	docker/prepare.sh
+	SPU_CC=$(CACHE)/spu/bin/spu-elf-gcc $(BIN)/pytest -m cell
+
 lint: .venv/library .venv/with-lint build/sanitized/CMakeCache.txt
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/clang-format --dry-run --Werror $(C_FILES)
-	$(BIN)/clang-tidy --quiet -p build/sanitized $(filter %.c,$(C_FILES))
+	$(BIN)/clang-tidy --quiet -p build/sanitized $(filter-out spu/%,$(filter %.c,$(C_FILES)))
 
 format: .venv/with-lint
 	$(BIN)/ruff format

@@ -25,8 +25,13 @@ typedef enum {
     PW_BAD_ARGUMENT,
     PW_NO_BACKEND, /* this CPU or this build lacks the named back end */
     PW_NO_MEMORY,
-    PW_STOPPED,    /* pw_run.stop was set; the outputs are incomplete */
-    PW_NOT_A_COUNT /* an expected count is not between -0.001 and 1e15 */
+    PW_STOPPED,             /* pw_run.stop was set; the outputs are incomplete */
+    PW_NOT_A_COUNT,         /* an expected count is not between -0.001 and 1e15 */
+    PW_SPU_REFUSED,         /* libspe2 would not create a context or load the program */
+    PW_SPU_STOPPED,         /* the SPU program stopped before its work was done */
+    PW_SPU_BAD_INSTRUCTION, /* it halted, or met an invalid instruction or channel */
+    PW_SPU_BAD_DMA,
+    PW_SPU_SYSTEM_ERROR /* a fatal, callback or isolation error */
 } pw_status;
 
 const char *pw_status_text(pw_status status);
@@ -34,10 +39,13 @@ const char *pw_status_text(pw_status status);
 /* The back ends that this CPU can run, fastest first; NULL past the last. */
 const char *pw_backend_name(int32_t index);
 
+/* Why the first of them is the fastest on offer. */
+const char *pw_backend_note(void);
+
 /* How to run one call. While it runs, another thread may set `stop` and read the progress. */
 typedef struct {
     const char *backend; /* NULL for the fastest */
-    int32_t threads;     /* at most this many; small jobs use fewer */
+    int32_t threads; /* at most this many; small jobs use fewer. "spu" uses every usable SPE.  */
     int32_t stop;
     int32_t steps_done;
     int32_t steps;
@@ -117,6 +125,15 @@ pw_status pw_gram(pw_run *run, const pw_factor *factor, pw_gram_job *job);
  * `projection`. `weights` and `projection` have length L. */
 pw_status pw_project(pw_run *run, const pw_factor *factor, const double *weights, double *vector,
                      double *projection);
+
+/* Form a block of the inverse covariance tile by tile, and apply it without keeping it:
+ *
+ *     result[i] += sum over j of (left case i . right case j) vector[j]
+ *
+ * For the paper's T(j, j'), a "case" here is one pixel's L coefficients: a row of B_j Q^-1 on the
+ * left, and of B_j' on the right. */
+pw_status pw_apply_block(pw_run *run, const pw_ensemble *left, const pw_ensemble *right,
+                         const double *vector, double *result);
 
 /* scores[k][l] = templates[k] . case l, for `template_count` templates of length n. */
 pw_status pw_score(pw_run *run, const pw_ensemble *ensemble, const double *templates,

@@ -8,6 +8,12 @@ const char *pw_status_text(pw_status status) {
     case PW_NO_MEMORY: return "there is not enough memory";
     case PW_STOPPED: return "the caller stopped the run";
     case PW_NOT_A_COUNT: return "an expected count is negative, too large or not a number";
+    case PW_SPU_REFUSED:
+        return "libspe2 could not start the SPU program; is spufs mounted at /spu?";
+    case PW_SPU_STOPPED: return "the SPU program stopped before its work was done";
+    case PW_SPU_BAD_INSTRUCTION: return "an SPU halted, or met an invalid instruction or channel";
+    case PW_SPU_BAD_DMA: return "an SPU's DMA transfer failed";
+    case PW_SPU_SYSTEM_ERROR: return "the system reported an error while an SPU ran";
     }
     return "unknown status";
 }

@@ -173,6 +173,15 @@ def test_blocks_of_the_inverse(route, rng, brightness):
     np.testing.assert_allclose(covariance.diagonal.ravel(), diagonal.astype(float), rtol=1e-14)
 
 
+def test_the_papers_sum_over_blocks_gives_the_template(backend, rng):
+    absent, signal = speckle(rng, 300, (3, 13, 11)), rng.uniform(size=(3, 13, 11))
+    covariance = prewhiten.fit(absent, signal=signal, read_noise=2.0).covariance
+    found = [
+        sum(covariance.apply_inverse_block(j, k, signal[k]) for k in range(3)) for j in range(3)
+    ]
+    assert relative_error(found, paper_template(absent, absent + signal, 2.0)) < TOLERANCE
+
+
 def test_the_covariance_notices_changed_cases(rng):
     absent = speckle(rng, 5, (4, 4))
     covariance = prewhiten.fit(absent, absent + 1, read_noise=1.0).covariance

@@ -3,11 +3,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "heavy.h"
+
 enum { CASES_AHEAD = 2 * PW_ROW_GROUP };
 
 pw_status pw_feeder_open(pw_feeder *feeder, const pw_pass *pass, const pw_factor *factor,
                          const pw_gram_job *job, int writes) {
     memset(feeder, 0, sizeof *feeder);
+    feeder->pass = pass;
+    feeder->group = pw_batch(pass, PW_ROW_GROUP);
     feeder->factor = factor;
     feeder->job = job;
     feeder->writes = writes;
@@ -30,7 +34,8 @@ pw_status pw_feeder_open(pw_feeder *feeder, const pw_pass *pass, const pw_factor
             feeder->centres[column++] = mean;
     }
     const pw_status status = pw_reader_open(&feeder->reader, pass, feeder->columns, PW_GRAM_WIDTH);
-    return status == PW_OK ? pw_reader_open(&feeder->passing, pass, PW_ROW_GROUP, PW_GRAM_WIDTH)
+    const int64_t passing = pw_max(1, pw_min(feeder->group, feeder->cases - feeder->columns));
+    return status == PW_OK ? pw_reader_open(&feeder->passing, pass, passing, PW_GRAM_WIDTH)
                            : status;
 }
 
@@ -55,8 +60,7 @@ static void read_group(pw_feeder *feeder, int source, int64_t before, pw_range c
         pw_read(is_passing ? &feeder->passing : &feeder->reader, is_passing ? 0 : column,
                 &feeder->sources[source]->ensemble, cases, feeder->pixels);
     if (is_passing || feeder->job->read_variance)
-        feeder->reader.kernels->accumulate(&block, feeder->means[source],
-                                           feeder->mean_lows[source]);
+        pw_accumulate(feeder->pass, &block, feeder->means[source], feeder->mean_lows[source]);
 }
 
 pw_wishes pw_feeder_advance(pw_feeder *feeder, int64_t done, int64_t parts) {
@@ -79,7 +83,7 @@ pw_wishes pw_feeder_advance(pw_feeder *feeder, int64_t done, int64_t parts) {
                     feeder->wishes[wishes++] = lines.first + i * PW_CACHE_LINE;
             }
         }
-        const pw_range group = pw_cut(ensemble->count, l / PW_ROW_GROUP, PW_ROW_GROUP);
+        const pw_range group = pw_cut(ensemble->count, l / feeder->group, feeder->group);
         if (l + 1 == group.end) read_group(feeder, source, before, group);
     }
     const pw_wishes wanted = {feeder->wishes, feeder->wishes + wishes};
@@ -96,7 +100,7 @@ static void finish_means(pw_feeder *feeder, int first_term) {
             pw_read_vector(low, term->mean_low, pixels);
             continue;
         }
-        feeder->reader.kernels->divide(term->ensemble.count, pixels.end - pixels.first, mean, low);
+        feeder->pass->kernels->divide(term->ensemble.count, pixels.end - pixels.first, mean, low);
         if (!feeder->writes) continue;
         pw_write_vector(term->mean, mean, pixels);
         pw_write_vector(term->mean_low, low, pixels);
@@ -112,8 +116,8 @@ pw_factor_block pw_feeder_finish(pw_feeder *feeder) {
     finish_means(feeder, first_term);
 
     if (job->read_variance) {
-        feeder->reader.kernels->whitener(job->read_variance + pixels.first,
-                                         feeder->means[first_term], count, feeder->whitener);
+        feeder->pass->kernels->whitener(job->read_variance + pixels.first,
+                                        feeder->means[first_term], count, feeder->whitener);
         for (int64_t p = count; p < width; p++) feeder->whitener[p] = 0;
         if (feeder->writes) pw_write_vector(feeder->factor->whitener, feeder->whitener, pixels);
     } else {

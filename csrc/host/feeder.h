@@ -18,6 +18,7 @@ typedef struct {
     double means[PW_MOST_SOURCES][PW_GRAM_WIDTH], mean_lows[PW_MOST_SOURCES][PW_GRAM_WIDTH];
     double whitener[PW_GRAM_WIDTH], probe[PW_GRAM_WIDTH];
 
+    const pw_pass *pass;
     const pw_factor *factor;
     const pw_gram_job *job;
     int writes; /* whether this feeder stores the means and the whitener that it finds */
@@ -25,6 +26,7 @@ typedef struct {
     int source_count;
     int64_t columns, cases;    /* of the factor; of all the sources */
     pw_reader reader, passing; /* for the factor's cases; for those that are only averaged */
+    int64_t group;             /* cases read at once */
     const double **centres;
 
     pw_range pixels;

@@ -7,12 +7,12 @@
 #include <stdlib.h>
 
 #include "feeder.h"
+#include "heavy.h"
 #include "tiles.h"
 
 enum {
     FREE_SUM_DOUBLES = 1 << 21, /* the teams' sums may always take this much, */
     INPUT_TO_SUMS = 32,         /* and otherwise this fraction of the input's values */
-    TILES_BETWEEN_CHECKS = 1 << 11
 };
 
 typedef struct {
@@ -36,24 +36,27 @@ static pw_range tiles_of(const gram_pass *gram, int worker) {
 static int64_t projection_doubles(const gram_pass *gram) { return pw_round_up(gram->columns, 8); }
 
 /* With thousands of cases one sweep of the tiles takes seconds, so it looks up now and then. */
-static int is_stopped(const gram_pass *gram, int64_t tile) {
-    return (tile + 1) % TILES_BETWEEN_CHECKS == 0 && pw_check_stop(&gram->pass) != PW_OK;
+static pw_status look_up(const gram_pass *gram, int64_t tiles_done) {
+    return tiles_done % PW_MOST_BATCH == 0 ? pw_check_stop(&gram->pass) : PW_OK;
 }
 
 /* Multiply the packed block, while the feeder, unless it is NULL, reads the next. */
 static pw_status multiply_tiles(const gram_pass *gram, int worker, const double *packed,
                                 int64_t width, pw_feeder *feeder) {
     const pw_range tiles = tiles_of(gram, worker);
+    const int64_t count = tiles.end - tiles.first, batch = pw_batch(&gram->pass, 1);
     double *sums = gram->sums[worker] + projection_doubles(gram);
-    for (int64_t i = tiles.first; i < tiles.end; i++, sums += gram->tile_doubles) {
-        const pw_tile tile = gram->tiles[i];
+    pw_status status = PW_OK;
+    for (int64_t done = 0; done < count && status == PW_OK; done += batch) {
+        const pw_products products = {gram->kernels, packed, width,
+                                      gram->tiles + tiles.first + done,
+                                      pw_min(batch, count - done)};
         pw_wishes wishes = {NULL, NULL};
-        if (feeder)
-            wishes = pw_feeder_advance(feeder, i + 1 - tiles.first, tiles.end - tiles.first);
-        gram->kernels->multiply(packed, width, tile.row, tile.column, tile.panels, sums, wishes);
-        if (is_stopped(gram, i)) return PW_STOPPED;
+        if (feeder) wishes = pw_feeder_advance(feeder, done + products.count, count);
+        pw_multiply(&gram->pass, &products, sums + done * gram->tile_doubles, wishes);
+        status = look_up(gram, done + batch);
     }
-    return pw_step(&gram->pass);
+    return status == PW_OK ? pw_step(&gram->pass) : status;
 }
 
 static pw_status sum_blocks(const gram_pass *gram, int worker, pw_feeder *feeder, double *packed) {
@@ -62,7 +65,7 @@ static pw_status sum_blocks(const gram_pass *gram, int worker, pw_feeder *feeder
     pw_feeder_start(feeder, pw_cut(gram->pass.pixels, blocks.first, PW_GRAM_WIDTH));
     for (int64_t next = blocks.first + 1; next <= blocks.end && status == PW_OK; next++) {
         const pw_factor_block factor = pw_feeder_finish(feeder);
-        gram->kernels->pack(&factor, feeder->probe, packed, gram->sums[worker]);
+        pw_pack(&gram->pass, gram->kernels, &factor, feeder->probe, packed, gram->sums[worker]);
         pw_feeder_start(feeder, pw_cut(gram->pass.pixels, next, PW_GRAM_WIDTH));
         status = multiply_tiles(gram, worker, packed, factor.block.width,
                                 next < blocks.end ? feeder : NULL);
@@ -72,16 +75,12 @@ static pw_status sum_blocks(const gram_pass *gram, int worker, pw_feeder *feeder
 
 static pw_status gram_share(void *argument, int worker) {
     const gram_pass *gram = argument;
-    const pw_gram_kernels *kernels = gram->kernels;
     const pw_range tiles = tiles_of(gram, worker);
-    /* The last tiles may reach past the last case. */
-    const int64_t panels = pw_divide_up(gram->columns + kernels->tile_rows + kernels->tile_columns,
-                                        kernels->panel_cases);
 
     pw_feeder feeder;
     pw_status status =
         pw_feeder_open(&feeder, &gram->pass, gram->factor, gram->job, leads(gram, worker));
-    double *packed = pw_new_doubles(panels * kernels->panel_doubles(PW_GRAM_WIDTH));
+    double *packed = pw_new_panels(gram->kernels, gram->columns);
     gram->sums[worker] =
         pw_new_doubles(projection_doubles(gram) + (tiles.end - tiles.first) * gram->tile_doubles);
     if (!packed || !gram->sums[worker]) status = PW_NO_MEMORY;
@@ -116,7 +115,7 @@ static pw_status add_worker_sums(const gram_pass *gram, int worker) {
     sums += projection_doubles(gram);
     const pw_range tiles = tiles_of(gram, worker);
     for (int64_t i = tiles.first; i < tiles.end; i++, sums += gram->tile_doubles) {
-        if (is_stopped(gram, i)) return PW_STOPPED;
+        if (look_up(gram, i + 1) != PW_OK) return PW_STOPPED;
         pw_add_tile(gram->kernels, gram->tiles[i], sums, gram->columns, gram->job->gram);
     }
     return PW_OK;
@@ -131,10 +130,10 @@ pw_status pw_gram(pw_run *run, const pw_factor *factor, pw_gram_job *job) {
         return PW_BAD_ARGUMENT;
 
     job->coarse = job->coarse && gram.pass.kernels->coarse_gram;
-    gram.kernels = job->coarse ? gram.pass.kernels->coarse_gram : gram.pass.kernels->exact_gram;
+    gram.kernels = job->coarse ? gram.pass.kernels->coarse_gram : pw_exact_gram(&gram.pass);
     job->rounding = gram.kernels->rounding;
     gram.blocks = pw_divide_up(gram.pass.pixels, PW_GRAM_WIDTH);
-    gram.tile_count = pw_list_tiles(gram.kernels, gram.columns, NULL);
+    gram.tile_count = pw_list_tiles(gram.kernels, pw_all(gram.columns), gram.columns, NULL);
     gram.tile_doubles = (int64_t)gram.kernels->tile_rows * gram.kernels->tile_columns;
     form_teams(&gram);
 
@@ -142,7 +141,7 @@ pw_status pw_gram(pw_run *run, const pw_factor *factor, pw_gram_job *job) {
     gram.sums = (double **)calloc((size_t)gram.pass.workers, sizeof *gram.sums);
     status = PW_NO_MEMORY;
     if (gram.tiles && gram.sums) {
-        pw_list_tiles(gram.kernels, gram.columns, gram.tiles);
+        pw_list_tiles(gram.kernels, pw_all(gram.columns), gram.columns, gram.tiles);
         status = pw_run_workers(&gram.pass, gram_share, &gram);
         for (int worker = 0; worker < gram.pass.workers; worker++) {
             if (status == PW_OK) status = add_worker_sums(&gram, worker);

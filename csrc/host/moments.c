@@ -62,7 +62,7 @@ pw_status pw_moments(pw_run *run, const pw_ensemble *ensemble, double *mean, dou
     moments_pass job = {
         .ensemble = ensemble, .mean = mean, .mean_low = mean_low, .scatter = scatter};
     if (!mean || !mean_low) return PW_BAD_ARGUMENT;
-    const pw_status status = pw_begin(&job.pass, run, ensemble);
+    const pw_status status = pw_begin(&job.pass, run, ensemble, PW_LIGHT);
     if (status != PW_OK) return status;
     job.width = pw_round_up(pw_min(PW_MOST_WIDTH, pw_divide_up(job.pass.pixels, run->threads)),
                             PW_WIDTH_UNIT);

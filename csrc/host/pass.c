@@ -21,19 +21,26 @@ static int is_valid(const pw_ensemble *ensemble) {
     return 1;
 }
 
-pw_status pw_begin(pw_pass *pass, pw_run *run, const pw_ensemble *ensemble) {
+pw_status pw_begin(pw_pass *pass, pw_run *run, const pw_ensemble *ensemble, pw_weight weight) {
     if (!run || run->threads < 1 || !is_valid(ensemble)) return PW_BAD_ARGUMENT;
+    const pw_backend backend = pw_find_backend(run->backend);
     pass->run = run;
-    pass->kernels = pw_find_kernels(run->backend);
+    pass->kernels = backend.kernels;
     pass->pixels = ensemble->shape[0] * ensemble->shape[1] * ensemble->shape[2];
     pass->workers = 1;
-    return pass->kernels ? PW_OK : PW_NO_BACKEND;
+    pass->offload = weight == PW_HEAVY ? backend.offload : NULL;
+    pass->device = NULL;
+    return backend.kernels ? PW_OK : PW_NO_BACKEND;
+}
+
+int pw_are_alike(const pw_ensemble *one, const pw_ensemble *other) {
+    return is_valid(one) && is_valid(other) &&
+           memcmp(one->shape, other->shape, sizeof one->shape) == 0;
 }
 
 int pw_fits_factor(const pw_term *term, const pw_factor *factor) {
-    const pw_ensemble *first = &factor->terms[0].ensemble;
-    return is_valid(&term->ensemble) && term->mean && term->mean_low &&
-           memcmp(term->ensemble.shape, first->shape, sizeof first->shape) == 0;
+    return term->mean && term->mean_low &&
+           pw_are_alike(&term->ensemble, &factor->terms[0].ensemble);
 }
 
 pw_status pw_begin_factor(pw_pass *pass, pw_run *run, const pw_factor *factor, int64_t *columns) {
@@ -45,11 +52,11 @@ pw_status pw_begin_factor(pw_pass *pass, pw_run *run, const pw_factor *factor, i
         if (!pw_fits_factor(&factor->terms[t], factor)) return PW_BAD_ARGUMENT;
         *columns += factor->terms[t].ensemble.count;
     }
-    return pw_begin(pass, run, &factor->terms[0].ensemble);
+    return pw_begin(pass, run, &factor->terms[0].ensemble, PW_HEAVY);
 }
 
 void pw_plan(pw_pass *pass, int64_t steps, double cost) {
-    const int64_t worthwhile = 1 + (int64_t)(cost / (2 * THREAD_COST));
+    const int64_t worthwhile = pass->offload ? 1 : 1 + (int64_t)(cost / (2 * THREAD_COST));
     pass->workers = (int)pw_min(pw_min(pass->run->threads, steps), worthwhile);
     pass->run->steps_done = 0;
     pass->run->steps = (int32_t)pw_min(steps, INT32_MAX);
@@ -81,7 +88,8 @@ static void *run_slot(void *argument) {
     return NULL;
 }
 
-pw_status pw_run_workers(const pw_pass *pass, pw_status (*work)(void *job, int worker), void *job) {
+static pw_status run_on_threads(const pw_pass *pass, pw_status (*work)(void *job, int worker),
+                                void *job) {
     worker_slot *slots = calloc((size_t)pass->workers, sizeof *slots);
     if (!slots) return PW_NO_MEMORY;
     for (int i = 0; i < pass->workers; i++) {
@@ -104,7 +112,20 @@ pw_status pw_run_workers(const pw_pass *pass, pw_status (*work)(void *job, int w
     return status;
 }
 
+pw_status pw_run_workers(pw_pass *pass, pw_status (*work)(void *job, int worker), void *job) {
+    if (!pass->offload) return run_on_threads(pass, work, job);
+    pass->device = pass->offload->open();
+    if (!pass->device) return PW_NO_MEMORY;
+    pw_status status = pass->offload->status(pass->device);
+    if (status == PW_OK) status = work(job, 0);
+    pass->offload->close(pass->device);
+    pass->device = NULL;
+    return status;
+}
+
 pw_status pw_check_stop(const pw_pass *pass) {
+    const pw_status failure = pass->device ? pass->offload->status(pass->device) : PW_OK;
+    if (failure != PW_OK) return failure;
     return __sync_fetch_and_add(&pass->run->stop, 0) ? PW_STOPPED : PW_OK;
 }
 

@@ -2,13 +2,15 @@
 #ifndef PW_PASS_H
 #define PW_PASS_H
 
-#include "kernels/kernels.h"
+#include "offload.h"
 
 typedef struct {
     pw_run *run;
     const pw_kernels *kernels;
     int64_t pixels; /* in a case */
     int workers;
+    const pw_offload *offload; /* if not NULL, one worker hands the heavy kernels to it */
+    pw_device *device;         /* the offload's state, while the worker runs */
 } pw_pass;
 
 /* The half-open range [first, end). */
@@ -36,9 +38,10 @@ static inline pw_range pw_cut(int64_t count, int64_t index, int64_t size) {
 
 static inline pw_range pw_all(int64_t count) { return pw_cut(count, 0, count); }
 
-/* Check the arguments and find the kernels. */
-pw_status pw_begin(pw_pass *pass, pw_run *run, const pw_ensemble *ensemble);
-/* The same for a factor; `columns` receives its L. */
+/* Check the arguments and find the kernels. Only a heavy pass is offloaded. */
+typedef enum { PW_LIGHT, PW_HEAVY } pw_weight;
+pw_status pw_begin(pw_pass *pass, pw_run *run, const pw_ensemble *ensemble, pw_weight weight);
+/* The same for a heavy pass over a factor; `columns` receives its L. */
 pw_status pw_begin_factor(pw_pass *pass, pw_run *run, const pw_factor *factor, int64_t *columns);
 /* Whether a term is complete, and has the shape of the factor's first. */
 int pw_fits_factor(const pw_term *term, const pw_factor *factor);
@@ -53,11 +56,15 @@ void pw_bound_memory(pw_pass *pass, const pw_factor *factor, int64_t columns, in
                      double copies);
 
 /* Run work(job, 0), work(job, 1) ... on one thread each, and return the first failure. */
-pw_status pw_run_workers(const pw_pass *pass, pw_status (*work)(void *job, int worker), void *job);
+pw_status pw_run_workers(pw_pass *pass, pw_status (*work)(void *job, int worker), void *job);
 
-/* PW_STOPPED once the caller has asked for that. pw_step also counts one step as done. */
+/* PW_STOPPED once the caller has asked for that, or the failure of an offload. pw_step also counts
+ * one step as done. */
 pw_status pw_check_stop(const pw_pass *pass);
 pw_status pw_step(const pw_pass *pass);
+
+/* Whether two ensembles are complete, and their cases have one shape. */
+int pw_are_alike(const pw_ensemble *one, const pw_ensemble *other);
 
 /* Zeroed doubles that start on a cache line, to be given to free(); NULL if there is no room. */
 double *pw_new_doubles(int64_t count);

@@ -1,6 +1,7 @@
 /* Both projections, while a block is in cache. Workers share out the blocks of pixels. */
 #include <stdlib.h>
 
+#include "heavy.h"
 #include "reader.h"
 
 typedef struct {
@@ -20,7 +21,6 @@ enum {
 
 static void project_block(const project_pass *job, pw_reader *reader, pw_range pixels,
                           double *local, double *projection) {
-    const pw_kernels *kernels = job->pass.kernels;
     const pw_factor *factor = job->factor;
     double *sum = local, *means = local + job->width;
     pw_block blocks[PW_MOST_TERMS];
@@ -30,14 +30,14 @@ static void project_block(const project_pass *job, pw_reader *reader, pw_range p
         const pw_ensemble *ensemble = &factor->terms[t].ensemble;
         blocks[t] = pw_read(reader, column, ensemble, pw_all(ensemble->count), pixels);
         pw_read_vector(means + t * job->width, factor->terms[t].mean, pixels);
-        kernels->combine(&blocks[t], means + t * job->width, job->weights + column, sum);
+        pw_combine(&job->pass, &blocks[t], means + t * job->width, job->weights + column, sum);
     }
     for (int64_t p = pixels.first; p < pixels.end; p++) {
         job->vector[p] -= factor->whitener[p] * sum[p - pixels.first];
         sum[p - pixels.first] = factor->whitener[p] * job->vector[p];
     }
     for (int64_t t = 0, column = 0; t < factor->term_count; column += blocks[t++].count)
-        kernels->correlate(&blocks[t], means + t * job->width, sum, projection + column);
+        pw_correlate(&job->pass, &blocks[t], means + t * job->width, sum, projection + column);
 }
 
 static pw_status project_share(void *argument, int worker) {
@@ -67,6 +67,7 @@ pw_status pw_project(pw_run *run, const pw_factor *factor, const double *weights
     if (status != PW_OK) return status;
     job.width = pw_round_up(BLOCK_DOUBLES / job.columns, PW_WIDTH_UNIT);
     job.width = pw_min(pw_max(job.width, LEAST_WIDTH), PW_MOST_WIDTH);
+    if (job.pass.offload) job.width = job.pass.offload->width;
     job.blocks = pw_divide_up(job.pass.pixels, job.width);
     pw_plan(&job.pass, job.blocks, (double)job.pass.pixels * (double)job.columns);
     pw_bound_memory(&job.pass, factor, job.columns, job.width, 1);

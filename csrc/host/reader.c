@@ -8,6 +8,7 @@ enum { CASES_AHEAD = 4 };
 pw_status pw_reader_open(pw_reader *reader, const pw_pass *pass, int64_t rows, int64_t width) {
     void *converted = NULL;
     reader->kernels = pass->kernels;
+    reader->alignment = pass->offload ? PW_OFFLOAD_ALIGNMENT : (int)sizeof(double);
     /* One more line puts successive rows in different cache sets. */
     reader->stride = pw_round_up(pw_min(width, pass->pixels), PW_WIDTH_UNIT) + PW_CACHE_LINE / 8;
     reader->rows = (const double **)malloc((size_t)(rows + PW_LOOKAHEAD) * sizeof *reader->rows);
@@ -31,7 +32,7 @@ static int is_one_run(const pw_case *one, const int64_t shape[3]) {
 
 static int is_native_double(const pw_case *one) {
     return one->type == PW_FLOAT64 && !one->swapped && one->scale == 1 && one->offset == 0 &&
-           one->strides[2] == sizeof(double) && (uintptr_t)one->data % sizeof(double) == 0;
+           one->strides[2] == sizeof(double);
 }
 
 static void convert_by_rows(const pw_kernels *kernels, const pw_case *one, const int64_t shape[3],
@@ -52,10 +53,11 @@ static void pad_with_zeros(double *local, int64_t count) {
 }
 
 /* Whether the kernels can read those pixels of case l where they lie. */
-static int is_in_place(const pw_ensemble *ensemble, int64_t l, pw_range pixels) {
+static int is_in_place(const pw_reader *reader, const pw_ensemble *ensemble, int64_t l,
+                       pw_range pixels) {
     const pw_case *one = &ensemble->cases[l];
-    return is_native_double(one) && is_one_run(one, ensemble->shape) &&
-           (pixels.end - pixels.first) % PW_WIDTH_UNIT == 0;
+    return (uintptr_t)one->data % (uintptr_t)reader->alignment == 0 && is_native_double(one) &&
+           is_one_run(one, ensemble->shape) && (pixels.end - pixels.first) % PW_WIDTH_UNIT == 0;
 }
 
 static const double *convert_case(const pw_kernels *kernels, const pw_ensemble *ensemble, int64_t l,
@@ -78,12 +80,12 @@ pw_block pw_read(pw_reader *reader, int64_t first_row, const pw_ensemble *ensemb
     double *room = reader->converted + first_row * reader->stride;
     const int64_t count = cases.end - cases.first;
     for (int64_t l = cases.first; l < cases.end; l++, room += reader->stride) {
-        rows[l - cases.first] = is_in_place(ensemble, l, pixels)
+        rows[l - cases.first] = is_in_place(reader, ensemble, l, pixels)
                                     ? (const double *)ensemble->cases[l].data + pixels.first
                                     : convert_case(reader->kernels, ensemble, l, pixels, room);
     }
     for (int64_t l = cases.end; l < cases.end + PW_LOOKAHEAD; l++) {
-        rows[l - cases.first] = l < ensemble->count && is_in_place(ensemble, l, pixels)
+        rows[l - cases.first] = l < ensemble->count && is_in_place(reader, ensemble, l, pixels)
                                     ? (const double *)ensemble->cases[l].data + pixels.first
                                     : rows[0];
     }

@@ -9,6 +9,7 @@ typedef struct {
     const pw_kernels *kernels;
     const double **rows;
     double *converted;
+    int alignment;  /* in bytes, of a row that is used where it lies */
     int64_t stride; /* doubles from one converted row to the next */
 } pw_reader;
 

@@ -48,7 +48,7 @@ pw_status pw_score(pw_run *run, const pw_ensemble *ensemble, const double *templ
                       .template_count = template_count,
                       .scores = scores};
     if (!templates || template_count < 1 || !scores) return PW_BAD_ARGUMENT;
-    const pw_status status = pw_begin(&job.pass, run, ensemble);
+    const pw_status status = pw_begin(&job.pass, run, ensemble, PW_LIGHT);
     if (status != PW_OK) return status;
     for (int64_t i = 0; i < template_count * ensemble->count; i++) scores[i] = 0;
     job.groups = pw_divide_up(ensemble->count, PW_ROW_GROUP);

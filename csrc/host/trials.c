@@ -79,7 +79,7 @@ pw_status pw_score_poisson(pw_run *run, const pw_ensemble *ensemble, const doubl
     trials_pass job = {.ensemble = ensemble, .first_trial = first_trial, .scores = scores};
     if (!templates || template_count < 1 || !first_trial || first_trial[0] != 0 || !scores)
         return PW_BAD_ARGUMENT;
-    const pw_status status = pw_begin(&job.pass, run, ensemble);
+    const pw_status status = pw_begin(&job.pass, run, ensemble, PW_LIGHT);
     if (status != PW_OK) return status;
     job.draws.seed = seed;
     job.draws.templates = templates;

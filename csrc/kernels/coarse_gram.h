@@ -12,8 +12,8 @@
 
 enum { PAIR_CASES = 2 * LANES, COARSE_NORM = 32760 };
 
-static int64_t coarse_panel_doubles(int64_t width) {
-    return PAIR_CASES + width / 2 * LANES + PANEL_GAP;
+static ptrdiff_t coarse_panel_doubles(ptrdiff_t width) {
+    return PAIR_CASES + width / 2 * LANES + PW_PANEL_GAP;
 }
 
 /* Round two vectors of one case's pixels, into the low 32 bits of each lane. */
@@ -25,9 +25,9 @@ INLINE vec_bits round_to_pairs(const double *column, double scale) {
 
 static void coarse_pack(const pw_factor_block *factor, const double *probe, double *packed,
                         double *projection) {
-    const int64_t width = factor->block.width;
+    const ptrdiff_t width = factor->block.width;
     double columns[PAIR_CASES][PW_GRAM_WIDTH] __attribute__((aligned(64)));
-    for (int64_t first = 0; first < factor->block.count; first += PAIR_CASES) {
+    for (ptrdiff_t first = 0; first < factor->block.count; first += PAIR_CASES) {
         double norms[PAIR_CASES], scales[PAIR_CASES];
         for (int l = 0; l < PAIR_CASES; l++)
             norms[l] = whiten_case(factor, first + l, probe, columns[l], projection);
@@ -36,7 +36,7 @@ static void coarse_pack(const pw_factor_block *factor, const double *probe, doub
             packed[l] = step;
             scales[l] = step > 0 ? 1 / step : 0;
         }
-        for (int64_t p = 0; p < width; p += 2 * LANES) {
+        for (ptrdiff_t p = 0; p < width; p += 2 * LANES) {
             vec lanes[LANES];
             UNROLL
             for (int l = 0; l < PAIR_CASES; l += 2) {
@@ -51,8 +51,8 @@ static void coarse_pack(const pw_factor_block *factor, const double *probe, doub
 
 /* The tile's rows are the cases from `first_row` on of the panel `left`. */
 INLINE void coarse_tile(int vectors, const double *left, int first_row, const double *right,
-                        int64_t width, double *tile, pw_wishes wishes) {
-    const int64_t panel = coarse_panel_doubles(width);
+                        ptrdiff_t width, double *tile, pw_wishes wishes) {
+    const ptrdiff_t panel = coarse_panel_doubles(width);
     pair_sums sums[TILE_ROWS][PAIR_TILE_VECTORS];
     UNROLL
     for (int i = 0; i < TILE_ROWS; i++) {
@@ -60,7 +60,7 @@ INLINE void coarse_tile(int vectors, const double *left, int first_row, const do
         for (int j = 0; j < vectors; j++) sums[i][j] = pair_sums_zero();
     }
     const char *row_pairs = (const char *)left + first_row * sizeof(int32_t);
-    for (int64_t at = PAIR_CASES; at < PAIR_CASES + width / 2 * LANES; at += LANES) {
+    for (ptrdiff_t at = PAIR_CASES; at < PAIR_CASES + width / 2 * LANES; at += LANES) {
         grant_wish(&wishes);
         vec columns[PAIR_TILE_VECTORS];
         UNROLL
@@ -90,15 +90,15 @@ INLINE void coarse_tile(int vectors, const double *left, int first_row, const do
     }
 }
 
-static void coarse_multiply(const double *packed, int64_t width, int64_t row, int64_t column,
+static void coarse_multiply(const double *packed, ptrdiff_t width, ptrdiff_t row, ptrdiff_t column,
                             int panels, double *tile, pw_wishes wishes) {
     const double *left = packed + row / PAIR_CASES * coarse_panel_doubles(width);
     const double *right = packed + column / PAIR_CASES * coarse_panel_doubles(width);
     const int first_row = (int)(row % PAIR_CASES);
     if (panels == 1)
         coarse_tile(1, left, first_row, right, width, tile, wishes);
-    else if (panels < PAIR_TILE_VECTORS)
-        coarse_tile(PAIR_TILE_VECTORS - 1, left, first_row, right, width, tile, wishes);
+    else if (panels <= (PAIR_TILE_VECTORS + 1) / 2)
+        coarse_tile((PAIR_TILE_VECTORS + 1) / 2, left, first_row, right, width, tile, wishes);
     else
         coarse_tile(PAIR_TILE_VECTORS, left, first_row, right, width, tile, wishes);
 }

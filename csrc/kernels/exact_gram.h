@@ -6,16 +6,16 @@
 
 #include "panel.h"
 
-static int64_t exact_panel_doubles(int64_t width) { return width * LANES + PANEL_GAP; }
+static ptrdiff_t exact_panel_doubles(ptrdiff_t width) { return width * LANES + PW_PANEL_GAP; }
 
 static void exact_pack(const pw_factor_block *factor, const double *probe, double *packed,
                        double *projection) {
-    const int64_t width = factor->block.width;
+    const ptrdiff_t width = factor->block.width;
     double columns[LANES][PW_GRAM_WIDTH] __attribute__((aligned(64)));
-    for (int64_t first = 0; first < factor->block.count; first += LANES) {
+    for (ptrdiff_t first = 0; first < factor->block.count; first += LANES) {
         for (int l = 0; l < LANES; l++)
             whiten_case(factor, first + l, probe, columns[l], projection);
-        for (int64_t p = 0; p < width; p += LANES) {
+        for (ptrdiff_t p = 0; p < width; p += LANES) {
             vec lanes[LANES];
             UNROLL
             for (int l = 0; l < LANES; l++) lanes[l] = vec_load(columns[l] + p);
@@ -25,9 +25,9 @@ static void exact_pack(const pw_factor_block *factor, const double *probe, doubl
     }
 }
 
-INLINE void exact_tile(int vectors, const double *left, const double *right, int64_t width,
+INLINE void exact_tile(int vectors, const double *left, const double *right, ptrdiff_t width,
                        double *tile, pw_wishes wishes) {
-    const int64_t panel = exact_panel_doubles(width);
+    const ptrdiff_t panel = exact_panel_doubles(width);
     vec sums[TILE_ROWS][TILE_VECTORS];
     UNROLL
     for (int i = 0; i < TILE_ROWS; i++) {
@@ -41,7 +41,7 @@ INLINE void exact_tile(int vectors, const double *left, const double *right, int
         for (int j = 0; j < vectors; j++) columns[j] = vec_load(right + j * panel);
         UNROLL
         for (int i = 0; i < TILE_ROWS; i++) {
-            const vec row = vec_splat(left[i / LANES * panel + i % LANES]);
+            const vec row = vec_splat_lane(left + i / LANES * panel, i % LANES);
             UNROLL
             for (int j = 0; j < vectors; j++) sums[i][j] += row * columns[j];
         }
@@ -56,16 +56,29 @@ INLINE void exact_tile(int vectors, const double *left, const double *right, int
     }
 }
 
-static void exact_multiply(const double *packed, int64_t width, int64_t row, int64_t column,
+static void exact_multiply(const double *packed, ptrdiff_t width, ptrdiff_t row, ptrdiff_t column,
                            int panels, double *tile, pw_wishes wishes) {
     const double *left = packed + row / LANES * exact_panel_doubles(width);
     const double *right = packed + column / LANES * exact_panel_doubles(width);
     if (panels == 1)
         exact_tile(1, left, right, width, tile, wishes);
-    else if (panels < TILE_VECTORS)
-        exact_tile(TILE_VECTORS - 1, left, right, width, tile, wishes);
+    else if (panels <= (TILE_VECTORS + 1) / 2)
+        exact_tile((TILE_VECTORS + 1) / 2, left, right, width, tile, wishes);
     else
         exact_tile(TILE_VECTORS, left, right, width, tile, wishes);
+}
+
+static void exact_apply(const double *packed, ptrdiff_t width, ptrdiff_t row, ptrdiff_t column,
+                        const double *vector, double *products) {
+    double tile[TILE_ROWS][TILE_VECTORS * LANES] __attribute__((aligned(64))) = {{0}};
+    const pw_wishes none = {NULL, NULL};
+    exact_multiply(packed, width, row, column, TILE_VECTORS, tile[0], none);
+    for (int i = 0; i < TILE_ROWS; i++) {
+        vec sum = vec_splat(0);
+        for (int j = 0; j < TILE_VECTORS * LANES; j += LANES)
+            sum += vec_load(tile[i] + j) * vec_load(vector + j);
+        products[i] = vec_sum(sum);
+    }
 }
 
 static const pw_gram_kernels exact_gram = {
@@ -76,4 +89,5 @@ static const pw_gram_kernels exact_gram = {
     .panel_doubles = exact_panel_doubles,
     .pack = exact_pack,
     .multiply = exact_multiply,
+    .apply = exact_apply,
 };

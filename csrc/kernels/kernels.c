@@ -3,6 +3,7 @@
 
 #include "convert.h"
 #include "exact_gram.h"
+#include "pixels.h"
 #include "rows.h"
 #include "trials.h"
 #ifdef HAS_PAIRS

@@ -6,6 +6,8 @@
 #ifndef PW_KERNELS_H
 #define PW_KERNELS_H
 
+#include <stddef.h>
+
 #include "prewhiten.h"
 
 enum {
@@ -34,8 +36,8 @@ static inline int pw_type_size(pw_type type) {
  * pixel, the rows and every vector that goes with them hold zeros. */
 typedef struct {
     const double *const *rows; /* count + PW_LOOKAHEAD pointers; the last are only prefetched */
-    int64_t count;
-    int64_t width;
+    ptrdiff_t count;
+    ptrdiff_t width;
 } pw_block;
 
 /* One block of the factor B: column l is whitener * (rows[l] - centres[l]). */
@@ -57,15 +59,28 @@ typedef struct {
     int tile_rows;
     int tile_columns; /* a multiple of panel_cases */
     double rounding;  /* see pw_gram_job */
-    int64_t (*panel_doubles)(int64_t width);
+    ptrdiff_t (*panel_doubles)(ptrdiff_t width);
     /* Write whole panels, with zeros past the last case; add B' probe to `projection`. */
     void (*pack)(const pw_factor_block *factor, const double *probe, double *packed,
                  double *projection);
     /* Add the products of tile_rows cases from `row` with at least `panels` panels from `column` to
      * `tile`, which is tile_rows x tile_columns. */
-    void (*multiply)(const double *packed, int64_t width, int64_t row, int64_t column, int panels,
-                     double *tile, pw_wishes wishes);
+    void (*multiply)(const double *packed, ptrdiff_t width, ptrdiff_t row, ptrdiff_t column,
+                     int panels, double *tile, pw_wishes wishes);
+    /* Form a whole tile, and set its tile_rows `products` with `vector`. Exact kernels only. */
+    void (*apply)(const double *packed, ptrdiff_t width, ptrdiff_t row, ptrdiff_t column,
+                  const double *vector, double *products);
 } pw_gram_kernels;
+
+/* Doubles between panels, so that the panels of a tile fall in different cache sets. */
+enum { PW_PANEL_GAP = 16 };
+
+/* Where a tile starts in the Gram matrix. It is padded to the size that an SPU transfers. */
+typedef struct {
+    int32_t row, column;
+    int32_t panels; /* fewer than a whole tile's at the diagonal */
+    int32_t unused;
+} pw_tile;
 
 /* Draws from one block of one case. */
 typedef struct {
@@ -90,11 +105,11 @@ typedef struct {
 
     /* Add the rows to high + low, and divide that by a number of cases, in twice the precision. */
     void (*accumulate)(const pw_block *block, double *high, double *low);
-    void (*divide)(int64_t cases, int64_t width, double *high, double *low);
+    void (*divide)(ptrdiff_t cases, ptrdiff_t width, double *high, double *low);
     /* scatter += sum over l of (rows[l] - mean)^2 */
     void (*add_scatter)(const pw_block *block, const double *mean, double *scatter);
     /* whitener = (read_variance + mean)^(-1/2) */
-    void (*whitener)(const double *read_variance, const double *mean, int64_t count,
+    void (*whitener)(const double *read_variance, const double *mean, ptrdiff_t count,
                      double *whitener);
 
     /* sum += sum over l of weights[l] (rows[l] - mean) */

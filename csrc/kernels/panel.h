@@ -5,25 +5,22 @@
 #include "kernels.h"
 #include "vector.h"
 
-/* Doubles between panels, so that the panels of a tile fall in different cache sets. */
-enum { PANEL_GAP = 16 };
-
 /* Write column l of B to `column`, add column . probe to projection[l], and return the column's
  * squared norm. Past the last case the column is zero. */
-INLINE double whiten_case(const pw_factor_block *factor, int64_t l, const double *probe,
+INLINE double whiten_case(const pw_factor_block *factor, ptrdiff_t l, const double *probe,
                           double *restrict column, double *restrict projection) {
-    const int64_t width = factor->block.width;
+    const ptrdiff_t width = factor->block.width;
     if (l >= factor->block.count) {
-        memset(column, 0, (size_t)width * sizeof *column);
+        for (ptrdiff_t p = 0; p < width; p += LANES) vec_store(column + p, vec_splat(0));
         return 0;
     }
     const double *row = factor->block.rows[l], *centre = factor->centres[l];
     const double *whitener = factor->whitener;
     vec product[2] = {vec_splat(0), vec_splat(0)}, norm[2] = {vec_splat(0), vec_splat(0)};
-    for (int64_t start = 0; start < width; start += 2 * LANES) {
+    for (ptrdiff_t start = 0; start < width; start += 2 * LANES) {
         UNROLL
         for (int half = 0; half < 2; half++) {
-            const int64_t p = start + half * LANES;
+            const ptrdiff_t p = start + half * LANES;
             const vec value = (vec_load(row + p) - vec_load(centre + p)) * vec_load(whitener + p);
             product[half] += value * vec_load(probe + p);
             norm[half] += value * value;

@@ -1,17 +1,15 @@
-/* Sums down and along the rows of a block: moments, and the two projections.
+/* Sums down and along the rows of a block: the mean, and the two projections.
  *
  * These are bound by memory, so each takes PW_ROW_GROUP rows at once: that many streams keep the
  * memory busy, and the vectors beside them are loaded once for the group.
  */
-#include <math.h>
-
 #include "kernels.h"
 #include "vector.h"
 
 /* Knuth's two-sum: `sum` and `error` together lose nothing of what is added. */
-INLINE void add_rows(int count, const double *const *rows, int64_t width, double *restrict sums,
+INLINE void add_rows(int count, const double *const *rows, ptrdiff_t width, double *restrict sums,
                      double *restrict errors) {
-    for (int64_t p = 0; p < width; p += LANES) {
+    for (ptrdiff_t p = 0; p < width; p += LANES) {
         vec sum = vec_load(sums + p), error = vec_load(errors + p);
         UNROLL
         for (int l = 0; l < count; l++) {
@@ -26,40 +24,15 @@ INLINE void add_rows(int count, const double *const *rows, int64_t width, double
 }
 
 static void accumulate(const pw_block *block, double *sums, double *errors) {
-    int64_t l = 0;
+    ptrdiff_t l = 0;
     for (; l + PW_ROW_GROUP <= block->count; l += PW_ROW_GROUP)
         add_rows(PW_ROW_GROUP, block->rows + l, block->width, sums, errors);
     for (; l < block->count; l++) add_rows(1, block->rows + l, block->width, sums, errors);
 }
 
-/* Long division. A pixel that never changes gets exactly its value as its mean. */
-static void divide(int64_t cases, int64_t width, double *restrict high, double *restrict low) {
-    const double count = (double)cases, share = 1 / count;
-    for (int64_t p = 0; p < width; p++) {
-        const double quotient = high[p] / count;
-        const double rest = (fma(-quotient, count, high[p]) + low[p]) * share;
-        high[p] = quotient + rest;
-        low[p] = rest - (high[p] - quotient);
-    }
-}
-
-static void add_scatter(const pw_block *block, const double *mean, double *restrict scatter) {
-    for (int64_t l = 0; l < block->count; l++) {
-        for (int64_t p = 0; p < block->width; p += LANES) {
-            const vec centred = vec_load(block->rows[l] + p) - vec_load(mean + p);
-            vec_store(scatter + p, vec_load(scatter + p) + centred * centred);
-        }
-    }
-}
-
-static void noise_whitener(const double *read_variance, const double *mean, int64_t count,
-                           double *restrict whitener) {
-    for (int64_t p = 0; p < count; p++) whitener[p] = 1 / sqrt(read_variance[p] + mean[p]);
-}
-
-INLINE void combine_rows(int count, const double *const *rows, int64_t width, const double *mean,
+INLINE void combine_rows(int count, const double *const *rows, ptrdiff_t width, const double *mean,
                          const double *weights, double *restrict sums) {
-    for (int64_t p = 0; p < width; p += LANES) {
+    for (ptrdiff_t p = 0; p < width; p += LANES) {
         const vec centre = vec_load(mean + p);
         vec sum = vec_load(sums + p);
         UNROLL
@@ -72,19 +45,19 @@ INLINE void combine_rows(int count, const double *const *rows, int64_t width, co
 }
 
 static void combine(const pw_block *block, const double *mean, const double *weights, double *sum) {
-    int64_t l = 0;
+    ptrdiff_t l = 0;
     for (; l + PW_ROW_GROUP <= block->count; l += PW_ROW_GROUP)
         combine_rows(PW_ROW_GROUP, block->rows + l, block->width, mean, weights + l, sum);
     for (; l < block->count; l++)
         combine_rows(1, block->rows + l, block->width, mean, weights + l, sum);
 }
 
-INLINE void correlate_rows(int count, const double *const *rows, int64_t width, const double *mean,
-                           const double *vector, double *restrict products) {
+INLINE void correlate_rows(int count, const double *const *rows, ptrdiff_t width,
+                           const double *mean, const double *vector, double *restrict products) {
     vec sums[PW_ROW_GROUP];
     UNROLL
     for (int l = 0; l < count; l++) sums[l] = vec_splat(0);
-    for (int64_t p = 0; p < width; p += LANES) {
+    for (ptrdiff_t p = 0; p < width; p += LANES) {
         const vec centre = vec_load(mean + p), factor = vec_load(vector + p);
         UNROLL
         for (int l = 0; l < count; l++) sums[l] += factor * (vec_load(rows[l] + p) - centre);
@@ -96,7 +69,7 @@ INLINE void correlate_rows(int count, const double *const *rows, int64_t width, 
 static void correlate(const pw_block *block, const double *mean, const double *vector,
                       double *products) {
     /* Backwards, since after `combine` the last rows are the likeliest to be in cache. */
-    int64_t l = block->count;
+    ptrdiff_t l = block->count;
     while (l % PW_ROW_GROUP != 0) {
         l--;
         correlate_rows(1, block->rows + l, block->width, mean, vector, products + l);

@@ -8,6 +8,9 @@
  *   vec_max, vec_any_negative  the larger in each lane; whether any sign bit is set
  *   vec_zip_low, vec_zip_high  a0 b0 a1 b1 ..., from the low or the high halves of a and b
  *
+ * vec_load, vec_store and vec_splat_lane (one lane of a vector in memory, into all) come from
+ * unaligned.h. The SPU has its own, and needs no more than the Woodbury solve does.
+ *
  * With HAS_PAIRS it can also multiply 16-bit integers, which a `vec` then holds as 2 LANES pairs:
  *   PAIR_TILE_VECTORS          as TILE_VECTORS
  *   pair_splat                 one pair into all places
@@ -18,8 +21,8 @@
 #ifndef PW_VECTOR_H
 #define PW_VECTOR_H
 
+#include <stddef.h>
 #include <stdint.h>
-#include <string.h>
 
 /* Kernels rely on inlining to turn an argument into a constant, and on unrolling to keep an array
  * in registers. */
@@ -32,7 +35,9 @@
 #define UNROLL
 #endif
 
-#if defined(PW_TARGET_AVX512)
+#if defined(__SPU__)
+#include "vector/spu.h"
+#elif defined(PW_TARGET_AVX512)
 #include "vector/avx512.h"
 #elif defined(PW_TARGET_AVX2)
 #include "vector/avx2.h"
@@ -43,29 +48,9 @@
 #else
 #include "vector/portable.h"
 #endif
-
-INLINE vec vec_load(const double *source) {
-    vec value;
-    memcpy(&value, source, sizeof value);
-    return value;
-}
-
-INLINE void vec_store(double *target, vec value) { memcpy(target, &value, sizeof value); }
-
-INLINE vec_bits bits_of(vec value) {
-    vec_bits bits;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
-}
-
-INLINE vec from_bits(vec_bits bits) {
-    vec value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
-
-/* Adding 1.5 * 2^52 rounds a smaller number to an integer, and leaves that in the low bits. */
-static const double ROUNDER = 6755399441055744.0;
+#ifndef __SPU__
+#include "vector/unaligned.h"
+#endif
 
 /* Transpose a LANES x LANES matrix by log2(LANES) perfect shuffles. */
 #if LANES > 1
@@ -87,7 +72,7 @@ INLINE void vec_transpose(vec rows[LANES]) {
 #endif
 
 /* Start to bring `pixel` of a row into the second-level cache, once for each 64-byte line. */
-INLINE void prefetch_pixel(const double *row, int64_t pixel) {
+INLINE void prefetch_pixel(const double *row, ptrdiff_t pixel) {
     if (LANES >= 8 || pixel % 8 == 0) __builtin_prefetch(row + pixel, 0, 2);
 }
 

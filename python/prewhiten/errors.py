@@ -1,7 +1,11 @@
-"""The exception for anything that the user can put right."""
+"""The exceptions that reach the user."""
 
-__all__ = ["InputError"]
+__all__ = ["DeviceError", "InputError"]
 
 
 class InputError(ValueError):
     """Bad input. The message names what was given, what is wrong with it and what to do."""
+
+
+class DeviceError(RuntimeError):
+    """The native library failed, as when an SPU stops. The message says how."""

@@ -211,7 +211,9 @@ static void test_gram(pw_run *run, const pw_factor *factor, pw_gram_job job, con
     job.gram = doubles(columns * columns);
     job.projection = doubles(columns);
     CHECK(pw_gram(run, factor, &job) == PW_OK);
-    CHECK(job.coarse == (accepts_coarse && strcmp(run->backend, "portable") != 0));
+    const int has_coarse =
+        strcmp(run->backend, "portable") != 0 && strcmp(run->backend, "spu") != 0;
+    CHECK(job.coarse == (accepts_coarse && has_coarse));
     CHECK(error_of(job.gram, expected, columns * columns) < (job.coarse ? 1e-4 : 1e-13));
     CHECK(error_of(job.projection, expected + columns * columns, columns) < 1e-12);
     free(job.gram), free(job.projection), free(expected);
@@ -246,6 +248,21 @@ static void test_factor(pw_run *run, const sample terms[2], const sample *presen
 
     free_term(&factor.terms[0]), free_term(&factor.terms[1]), free_term(&averaged);
     free(factor.whitener), free(variance), free(signal), free(rows);
+}
+
+static void test_block(pw_run *run, int64_t rows, int64_t columns, int64_t depth) {
+    const int64_t shape[3] = {1, 1, depth};
+    sample left = make_sample(rows, shape), right = make_sample(columns, shape);
+    double *vector = uniform_doubles(columns), *result = uniform_doubles(rows);
+    double *expected = doubles(rows), *combined = doubles(depth);
+    for (int64_t i = 0; i < columns * depth; i++)
+        combined[i % depth] += vector[i / depth] * right.values[i];
+    for (int64_t i = 0; i < rows; i++)
+        expected[i] = result[i] + dot(left.values + i * depth, combined, depth);
+    CHECK(pw_apply_block(run, &left.ensemble, &right.ensemble, vector, result) == PW_OK);
+    CHECK(error_of(result, expected, rows) < 1e-13);
+    free(vector), free(result), free(expected), free(combined);
+    free_sample(&left), free_sample(&right);
 }
 
 static void test_shape(pw_run *run, int64_t count, int64_t frames, int64_t rows, int64_t columns) {
@@ -284,7 +301,12 @@ int main(void) {
         test_shape(&run, 2, 1, 1, 1);
         test_shape(&run, 13, 2, 16, 16);
         test_shape(&run, 50, 3, 7, 13);
+        test_block(&run, 1, 1, 1);
+        test_block(&run, 37, 53, 272);
         run.threads = 3;
+        test_block(&run, 1101, 19, 30);
+        test_block(&run, 75, 1030, 33);
+        test_shape(&run, 2, 1, 3, 352);
         test_shape(&run, 45, 9, 45, 47);  /* threads share out the pixels */
         test_shape(&run, 430, 1, 15, 17); /* and here the tiles */
     }

@@ -14,7 +14,7 @@ from prewhiten.cli.info import info
 from prewhiten.cli.roc import roc
 from prewhiten.cli.score import score
 from prewhiten.cli.simulate import simulate
-from prewhiten.errors import InputError
+from prewhiten.errors import DeviceError, InputError
 
 __all__ = ["main"]
 
@@ -33,6 +33,8 @@ class _Program(click.Group):
                 return super().invoke(ctx)
         except InputError as error:
             _fail(f"Error: {error}", 2)
+        except DeviceError as error:
+            _fail(f"Error: The kernels failed: {error}. Run prewhiten-selftest to learn more.", 1)
         except MemoryError:
             _fail("Error: There is not enough memory. Use fewer cases, or a smaller region.", 1)
         except ModuleNotFoundError as error:

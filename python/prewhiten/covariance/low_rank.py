@@ -101,23 +101,41 @@ class LowRankCovariance:
 
         T(j, k) = δ(j, k) D_j⁻¹ - D_j⁻¹ R_j Q⁻¹ R_kᵀ D_k⁻¹
         """
-        frames, pixels = self._terms[0].frames, math.prod(self.case_shape[-2:])
-        if not all(isinstance(frame, Integral) and 0 <= frame < frames for frame in (j, k)):
-            raise InputError(f"There is no block ({j}, {k}); frames run from 0 to {frames - 1}.")
+        pixels = math.prod(self.case_shape[-2:])
         if pixels > _MOST_FRAME_PIXELS:
             raise InputError(
                 f"A frame has {pixels:,} pixels, and inverse_block takes at most "
                 f"{_MOST_FRAME_PIXELS:,}. Fit on a region, or use solve()."
             )
+        left, right, diagonal = self._block_parts(j, k)
+        block: Floats = left.T @ right
+        block.reshape(-1)[:: pixels + 1] += diagonal
+        return block
+
+    def apply_inverse_block(self, j: int, k: int, frame: ArrayLike) -> Floats:
+        """T(j, k) times one frame, as the paper's workers find it: T is formed, but never held."""
+        name, values = read_finite(frame, "The frame")
+        if values.shape != self.case_shape[-2:]:
+            raise InputError(
+                f"{name} is {shape_text(values.shape)}; give it the shape "
+                f"{shape_text(self.case_shape[-2:])}."
+            )
+        left, right, diagonal = self._block_parts(j, k)
+        product = native.apply_block(self._engine, left, right, values.ravel())
+        product += diagonal * values.ravel()
+        return product.reshape(values.shape)
+
+    def _block_parts(self, j: int, k: int) -> tuple[Floats, Floats, Floats]:
+        """Two L x M matrices and a vector, such that T(j, k) = leftᵀ right + diag(vector)."""
+        frames = self._terms[0].frames
+        if not all(isinstance(frame, Integral) and 0 <= frame < frames for frame in (j, k)):
+            raise InputError(f"There is no block ({j}, {k}); frames run from 0 to {frames - 1}.")
         self._require_unchanged()
-        whitener = self._factor.whitener.reshape(frames, pixels)
+        whitener = self._factor.whitener.reshape(frames, -1)
         roots = {frame: self._whitened_frame(frame) for frame in (j, k)}
         for cholesky in self._roots_of_q:
             roots = {frame: cholesky.forward(root) for frame, root in roots.items()}
-        block: Floats = (roots[j] * -whitener[j]).T @ (roots[k] * whitener[k])
-        if j == k:
-            block.reshape(-1)[:: pixels + 1] += whitener[j] ** 2
-        return block
+        return roots[j] * -whitener[j], roots[k] * whitener[k], whitener[j] ** 2 * (j == k)
 
     def _project(self, coefficients: Floats, vector: Floats) -> Floats:
         weights = self._q.column_weights

@@ -1,9 +1,19 @@
 """The binding to libprewhiten. No code outside this package sees a pointer."""
 
 from prewhiten.native.cases import Cases, is_readable
-from prewhiten.native.engine import Engine, available_backends
+from prewhiten.native.engine import Engine, available_backends, backend_note
 from prewhiten.native.library import GREATEST_COUNT, LEAST_COUNT, NotACountError
-from prewhiten.native.passes import Factor, Gram, Mean, gram, moments, project, score, score_poisson
+from prewhiten.native.passes import (
+    Factor,
+    Gram,
+    Mean,
+    apply_block,
+    gram,
+    moments,
+    project,
+    score,
+    score_poisson,
+)
 
 __all__ = [
     "GREATEST_COUNT",
@@ -14,7 +24,9 @@ __all__ = [
     "Gram",
     "Mean",
     "NotACountError",
+    "apply_block",
     "available_backends",
+    "backend_note",
     "gram",
     "is_readable",
     "moments",

@@ -10,7 +10,7 @@ from prewhiten.errors import InputError
 from prewhiten.native.library import check, ffi, lib
 from prewhiten.progress import track
 
-__all__ = ["Engine", "available_backends"]
+__all__ = ["Engine", "available_backends", "backend_note"]
 
 # A call that costs less than reading this many values ends in milliseconds, and is made directly.
 _QUICK_COST = 1e7
@@ -23,6 +23,11 @@ def available_backends() -> list[str]:
     while name := lib.pw_backend_name(len(names)):
         names.append(ffi.string(name).decode())
     return names
+
+
+def backend_note() -> str:
+    """Why the first of them is the fastest on offer."""
+    return str(ffi.string(lib.pw_backend_note()).decode())
 
 
 @dataclass(frozen=True)

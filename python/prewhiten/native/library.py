@@ -7,6 +7,8 @@ import cffi
 import numpy as np
 from numpy.typing import NDArray
 
+from prewhiten.errors import DeviceError
+
 __all__ = ["GREATEST_COUNT", "LEAST_COUNT", "NotACountError", "check", "ffi", "lib", "pointer"]
 
 _C_TYPES = {"double": np.dtype(np.float64), "int64_t": np.dtype(np.int64)}
@@ -47,4 +49,4 @@ def check(status: int) -> None:
     """Raise the exception that a pw_status stands for."""
     if status != lib.PW_OK:
         kinds = {lib.PW_NO_MEMORY: MemoryError, lib.PW_NOT_A_COUNT: NotACountError}
-        raise kinds.get(status, RuntimeError)(ffi.string(lib.pw_status_text(status)).decode())
+        raise kinds.get(status, DeviceError)(ffi.string(lib.pw_status_text(status)).decode())

@@ -11,7 +11,17 @@ from prewhiten.native.cases import Cases
 from prewhiten.native.engine import Engine
 from prewhiten.native.library import ffi, lib, pointer
 
-__all__ = ["Factor", "Gram", "Mean", "gram", "moments", "project", "score", "score_poisson"]
+__all__ = [
+    "Factor",
+    "Gram",
+    "Mean",
+    "apply_block",
+    "gram",
+    "moments",
+    "project",
+    "score",
+    "score_poisson",
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +117,21 @@ def project(engine: Engine, factor: Factor, weights: Floats, vector: Floats) -> 
         label="Projecting",
     )
     return projection
+
+
+def apply_block(engine: Engine, left: Floats, right: Floats, vector: Floats) -> Floats:
+    """Return ``(left.T @ right) @ vector``, forming the block in that order, tile by tile."""
+    sides = [Cases(side.T[:, None, None], np.arange(side.shape[1])) for side in (left, right)]
+    result = np.zeros(sides[0].count)
+    engine.call(
+        lib.pw_apply_block,
+        *(side.struct for side in sides),
+        pointer(vector, (sides[1].count,)),
+        pointer(result, result.shape, out=True),
+        cost=left.size * sides[1].count / 32,
+        label="Block",
+    )
+    return result
 
 
 def _template_arguments(templates: Floats, cases: Cases) -> tuple[Any, ...]:

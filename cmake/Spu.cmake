@@ -1,0 +1,34 @@
+# The Cell: builds or takes the SPU program, and adds the PPU back end that embeds it.
+
+set(PREWHITEN_SPU_ELF "$ENV{PREWHITEN_SPU_ELF}" CACHE FILEPATH "A prebuilt prewhiten-spu.elf")
+set(PREWHITEN_SPU_CC "$ENV{PREWHITEN_SPU_CC}" CACHE FILEPATH "The SPU's C compiler")
+if(NOT PREWHITEN_SPU_ELF AND NOT PREWHITEN_SPU_CC)
+  find_program(SPU_CC_ON_PATH NAMES spu-elf-gcc spu-gcc)
+  if(NOT SPU_CC_ON_PATH)
+    message(WARNING "No SPU compiler, so the library will not use a Cell's SPUs. "
+      "Set PREWHITEN_SPU_CC, or PREWHITEN_SPU_ELF to a prebuilt prewhiten-spu.elf.")
+    return()
+  endif()
+  set(PREWHITEN_SPU_CC "${SPU_CC_ON_PATH}")
+endif()
+
+set(spu_program "${PROJECT_BINARY_DIR}/prewhiten-spu.elf")
+if(PREWHITEN_SPU_ELF)
+  configure_file("${PREWHITEN_SPU_ELF}" "${spu_program}" COPYONLY)
+else()
+  set(spu_sources spu/start.s spu/main.c spu/rows.c spu/tiles.c spu/memory.c)
+  file(GLOB_RECURSE spu_headers spu/*.h csrc/kernels/*.h csrc/prewhiten.h)
+  add_custom_command(OUTPUT "${spu_program}"
+    COMMAND "${PREWHITEN_SPU_CC}" -std=gnu99 -O3 -Wall -Wextra -ffreestanding -nostdlib
+      -Ispu -Icsrc ${spu_sources} -lgcc -o "${spu_program}"
+    WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
+    DEPENDS ${spu_sources} ${spu_headers}
+    VERBATIM)
+endif()
+
+target_sources(prewhiten PRIVATE
+  csrc/ppu/libspe2.c csrc/ppu/offload.c csrc/ppu/program.c csrc/ppu/spes.c)
+set_source_files_properties(csrc/ppu/program.c PROPERTIES
+  OBJECT_DEPENDS "${spu_program}" COMPILE_DEFINITIONS "PW_SPU_ELF=\"${spu_program}\"")
+target_compile_definitions(prewhiten PRIVATE PW_BUILT_FOR_CELL)
+target_link_libraries(prewhiten PRIVATE ${CMAKE_DL_LIBS})
