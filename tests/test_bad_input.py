@@ -1,5 +1,6 @@
 """Bad input exits with 2 and one message, and changes nothing on disk."""
 
+import gzip
 import pickle
 from pathlib import Path
 
@@ -56,6 +57,9 @@ def folder(tmp_path_factory):
         (folder / f"cut.{suffix}").write_bytes(whole[: len(whole) // 2])
         (folder / f"stub.{suffix}").write_bytes(whole[:40])
         (folder / f"empty.{suffix}").touch()
+    packed = bytearray(gzip.compress((folder / "a.fits").read_bytes(), compresslevel=0))
+    packed[4000] ^= 1
+    (folder / "flipped.fits.gz").write_bytes(packed)
     (folder / "pickle.npy").write_bytes(pickle.dumps(good))
     (folder / "labels.txt").write_text("a\nb\nc\n")
     for name in ("vacant", "mixed", "cases"):
@@ -103,7 +107,8 @@ FIT = "--read-noise 1 -o out.npz"
             for name, cause in [("cut", "cut short"), ("stub", "cut short"), ("empty", "empty")]
             for suffix in ("npy", "npz", "fits")
         ),
-        (f"fit blank.fits p.npy {FIT}", "BLANK"),
+        (f"fit blank.fits p.npy {FIT}", "blank.fits has the value nan"),
+        (f"fit flipped.fits.gz p.npy {FIT}", "CRC check failed"),
         (f"fit header.fits p.npy {FIT}", "no image data"),
         (f"fit missing.npy p.npy {FIT}", "missing.npy does not exist"),
         (f"fit labels.txt p.npy {FIT}", "not of a kind"),
@@ -128,7 +133,7 @@ FIT = "--read-noise 1 -o out.npz"
         ("fit a.npy p.npy --read-noise 1 -o a.npy/out.npz", "cannot be written"),
         ("score out.npz a.npy nan.npy -o new/scores.csv", "nan.npy has the value nan"),
         ("score out.npz narrow.npy", "takes cases of 3 x 10 x 12"),
-        ("score out.npz a.npy -o out.npz", "also an input"),
+        ("score out.npz a.npy -o p.npy", "end it in .csv"),
         ("score a.npy out.npz", "not a template"),
         ("score cut.npz a.npy", "not an observer file"),
         ("evaluate nan.npy p.npy --read-noise 1 -o new/dir", "case 6, frame 2, row 4, column 7"),
@@ -167,9 +172,9 @@ def test_an_unavailable_backend_is_an_error(monkeypatch):
     [
         (
             np.ma.masked_equal(np.arange(8).reshape(2, 2, 2), 5),
-            r"masked value at index \(1, 0, 1\)",
+            "case 1, row 0, column 1",
         ),
-        ([np.ma.masked_equal([[1, 2]], 2)] * 2, "masked value"),
+        ([np.ma.masked_equal([[1, 2], [3, 4]], 2)] * 2, "masked value"),
         ([np.ones((2, 2)), np.ones((2, 3))], "different shapes"),
         (None, "real numbers"),
     ],

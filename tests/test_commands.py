@@ -88,6 +88,13 @@ def test_evaluate_then_roc(classes):
     assert "read noise once" in text
 
 
+def test_output_goes_through_a_link():
+    Path("link.npy").symlink_to("kept")
+    run("fit a.npy p.fits --read-noise 1 -o link.npy")
+    assert Path("link.npy").is_symlink()
+    assert np.load("kept").shape == (3, 8, 9)
+
+
 def test_groups_from_a_file():
     Path("nights.csv").write_text("".join(f"night {index // 2}\n" for index in range(16)))
     summary = run("evaluate a.npy p.fits --measured --groups nights.csv --json")

@@ -117,11 +117,22 @@ def test_copies_of_training_cases_are_refused(rng):
     absent = speckle(rng, 6, (5, 5))
     with pytest.raises(ValueError, match="would not be held out"):
         prewhiten.evaluate(absent, absent + 1, read_noise=1, test=(absent, absent + 1))
+    with pytest.raises(ValueError, match="would not be held out"):
+        prewhiten.evaluate(absent, absent + 1, measured=True, test=(absent + 1, absent))
+    holed = np.where(np.arange(5) == 0, np.nan, absent)
+    with pytest.raises(ValueError, match="would not be held out"):
+        prewhiten.evaluate(holed, holed + 1, measured=True, test=(holed, holed + 2), roi=":,1:")
     tiled = np.concatenate([absent, absent])
     with pytest.raises(ValueError, match=r"Test case 6 .* copy of training case 0"):
         prewhiten.evaluate(tiled, tiled + 1, read_noise=1)
     study = prewhiten.evaluate(tiled, tiled + 1, read_noise=1, groups=[*range(6)] * 2, trials=60)
     assert study.results[0].group_count == 3
+
+
+def test_images_of_a_few_photons_may_repeat(rng):
+    absent, present = rng.poisson(0.01, (2, 400, 16, 16))
+    present[:, 8, 8] += rng.poisson(2, 400)
+    assert prewhiten.evaluate(absent, present, measured=True).results[0].auc > 0.85
 
 
 def test_the_demo_keeps_the_papers_order():

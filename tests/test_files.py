@@ -42,6 +42,7 @@ def _scaled(path, cases, scale=0.5):
         ("A.FIT", lambda path, cases: fits.writeto(path, cases.astype(np.float32))),
         ("a.fits", lambda path, cases: fits.writeto(path, cases.astype(np.uint64))),
         ("a.fits.gz", fits.writeto),
+        ("a.fits.bz2", fits.writeto),
         ("a.fits.fz", lambda path, cases: fits.CompImageHDU(cases).writeto(path)),
         ("a.fits", _in_extension),
         ("a.fits", _scaled),
@@ -90,6 +91,7 @@ def test_one_of_several_arrays_is_picked_by_name(tmp_path, cases):
         with pytest.raises(ValueError, match=f"holds 2 arrays. Pick one of {listed}"):
             template(tmp_path / name)
         assert np.array_equal(template(f"{tmp_path / name}:{picked}"), template(cases))
+    assert np.array_equal(template(f"{tmp_path}/a.fits:1"), template(cases))
 
 
 class TestObserverFile:

@@ -60,7 +60,8 @@ def test_long_exposure_observers_take_summed_images(classes):
     observer = prewhiten.fit(*classes, read_noise=1.0, observer="spatial-hotelling")
     scores, summed = observer.score(classes[0]), classes[0].sum(axis=1)
     assert observer.score(summed[0]) == pytest.approx(scores[0], rel=1e-11)
-    np.testing.assert_allclose(observer.score(summed), scores, rtol=1e-11)
+    with pytest.raises(ValueError, match="how many frames"):
+        observer.score(classes[0].reshape(-1, 9, 10))
     np.testing.assert_allclose(observer.score(summed[:4, None]), scores[:4], rtol=1e-11)
     with pytest.raises(ValueError, match="takes cases of 4 x 9 x 10"):
         prewhiten.fit(*classes, read_noise=1.0).score(summed[0])
@@ -70,8 +71,10 @@ def test_long_exposure_observers_take_summed_images(classes):
 def test_a_region_is_the_same_as_cropping(rng, classes, roi):
     sigma = rng.uniform(1, 2, (9, 10))
     cropped = [cases[..., 2:7, 4:].copy() for cases in classes]
-    classes[0][3, 1, 0, 0] = np.nan  # outside the region
-    observer = prewhiten.fit(*classes, read_noise=sigma, roi=roi)
+    classes[0][3, 1, 0, 0] = sigma[0, 0] = np.nan  # outside the region
+    observer = prewhiten.fit(
+        np.ma.masked_invalid(classes[0]), classes[1], read_noise=sigma, roi=roi
+    )
     expected = prewhiten.fit(*cropped, read_noise=sigma[2:7, 4:])
     assert np.array_equal(observer.template, expected.template)
     assert np.array_equal(observer.score(classes[0]), expected.score(cropped[0]))
@@ -146,6 +149,14 @@ class TestMeasured:
         plain = prewhiten.fit(absent, present, measured=True).template
         other = prewhiten.fit(absent * unit + offset, present * unit + offset, measured=True)
         assert relative_error(other.template * unit, plain) < 1e-10
+
+    def test_rounding_errors_in_a_mask_are_not_low_noise(self, rng):
+        clean, signal = rng.normal(size=(40, 8, 8)), np.ones((8, 8))
+        clean[:, :3] = 0
+        filtered = np.fft.ifft2(np.fft.fft2(clean)).real
+        assert filtered[:, :3].any()
+        one, other = (prewhiten.fit(x, signal=signal, measured=True) for x in (filtered, clean))
+        assert relative_error(one.template, other.template) < 1e-10
 
     def test_pixels_that_never_vary_get_no_weight(self, rng):
         absent, present = rng.normal(size=(2, 15, 8, 8))

@@ -58,6 +58,17 @@ print((peak() - before) / cases.nbytes)
     assert 0 < float(python(code, dtype, threads)) < 0.1
 
 
+def test_a_terminated_command_leaves_nothing(tmp_path):
+    command = [sys.executable, "-m", "prewhiten", "simulate", "ao", "-o", tmp_path / "new"]
+    with subprocess.Popen([*command, "--threads", "1"], stderr=subprocess.PIPE) as process:
+        while process.poll() is None and not any(tmp_path.glob("new/.prewhiten-*")):
+            time.sleep(0.01)
+        time.sleep(0.1)
+        process.terminate()
+        assert process.communicate(timeout=30)[1] == b"Stopped.\n"
+    assert not any(tmp_path.iterdir())
+
+
 def test_ctrl_c_stops_a_fit_that_would_take_hours():
     code = """
 import numpy as np, prewhiten

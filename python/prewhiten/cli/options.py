@@ -14,7 +14,15 @@ def _number_or_file(_context: click.Context, _option: click.Parameter, text: str
     try:
         return None if text is None else float(text)
     except ValueError:
+        if text and not text.strip("0123456789,. "):
+            raise click.BadParameter(f"{text!r} is not a number; write it like 1.5") from None
         return text
+
+
+def _only_one(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> Any:
+    if len(values) > 1:
+        raise click.BadParameter("a fit takes one; evaluate compares several")
+    return values[0] if values else None
 
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
@@ -56,13 +64,15 @@ def fitting(*, repeat: bool) -> Callable[[Command], Command]:
         click.option("--signal", metavar="FILE", help="The signal, if it is known."),
         click.option(
             "--observer",
-            multiple=repeat,
+            multiple=True,
+            callback=None if repeat else _only_one,
             metavar="NAME",
             help=f"hotelling (the default), spatial-hotelling or matched-filter.{more}",
         ),
         click.option(
             "--roi",
-            multiple=repeat,
+            multiple=True,
+            callback=None if repeat else _only_one,
             metavar="R0:R1,C0:C1",
             help=f"Use these rows and columns, as Python slices them.{more}",
         ),

@@ -1,6 +1,7 @@
 """The group of commands, and how a failure becomes a message and an exit status."""
 
 import io
+import signal
 import sys
 from typing import Any, NoReturn
 
@@ -28,6 +29,8 @@ class _Program(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # for names in other alphabets
+        # Schedulers end a job with SIGTERM. As an exception, it lets partial output be removed.
+        signal.signal(signal.SIGTERM, lambda number, _frame: _fail("Stopped.", 128 + number))
         try:
             with progress.shown():
                 return super().invoke(ctx)
@@ -40,6 +43,10 @@ class _Program(click.Group):
         except ModuleNotFoundError as error:
             package = (error.name or "").partition(".")[0]
             _fail(f"Error: This needs {package}. Install it with: pip install {package}", 1)
+        except BrokenPipeError:
+            raise  # click exits quietly
+        except OSError as error:
+            _fail(f"Error: {error}", 1)
         except KeyboardInterrupt:
             _fail("Stopped.", 130)
 

@@ -9,6 +9,7 @@ variances. Both the variances and ρ come from the data, in any unit.
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from prewhiten import native
 from prewhiten.arrays import Floats
@@ -58,13 +59,19 @@ def fit_measured(
     return covariance, covariance.solution(signal, gram.projection)
 
 
+def _varies(variances: Floats) -> NDArray[np.bool_]:
+    """Masked pixels often hold rounding errors, which must not pass for low noise."""
+    varies: NDArray[np.bool_] = variances > 1e-12 * variances.max()
+    return varies
+
+
 def _shrunk_variances(variances: Floats, freedom: float) -> Floats:
     """Pull the variances together by as much of their spread as sampling alone explains.
 
     This is James-Stein shrinkage of their logarithms. A pixel that never varied gets the typical
     variance. The result is scaled so that the whitened pixels have a mean variance of 1.
     """
-    varied = variances > 0
+    varied = _varies(variances)
     logs = np.log(variances[varied])
     # The logarithm of a chi-square variable has the variance trigamma(freedom / 2).
     half = freedom / 2
@@ -80,7 +87,7 @@ def _pair_redundancy(terms: list[Ensemble], means: list[native.Mean], variances:
     """1 for independent classes, rising to 2 if each present case repeats an absent one's noise."""
     if len(terms) == 1 or terms[0].chosen.shape != terms[1].chosen.shape:
         return 1.0
-    scale = np.sqrt(np.where(variances > 0, variances, 1))
+    scale = np.sqrt(np.where(_varies(variances), variances, np.inf))
     shared = total = 0.0
     for pair in range(min(_SAMPLED_PAIRS, len(terms[0]))):
         absent, present = (

@@ -2,15 +2,16 @@
 
 import os
 from dataclasses import dataclass
+from itertools import product
 from numbers import Real
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from prewhiten import native
-from prewhiten.arrays import Floats
 from prewhiten.errors import InputError
 from prewhiten.io.ensemble import Ensemble
+from prewhiten.io.region import Region
 from prewhiten.io.tables import read_labels
 from prewhiten.stats.labels import Groups
 from prewhiten.stats.splits import CaseGroups
@@ -18,6 +19,8 @@ from prewhiten.stats.splits import CaseGroups
 __all__ = ["Classes", "GroupSource", "Holdout"]
 
 GroupSource = Groups | str | os.PathLike[str]
+
+_TELLING_PIXELS = 16  # images with fewer nonzero pixels, of a few photons, repeat by chance
 
 
 class Classes(NamedTuple):
@@ -71,25 +74,22 @@ class Holdout:
             Classes(absent[absent_trains], training), Classes(absent[~absent_trains], test), held
         )
 
-    def require_unseen(self, engine: native.Engine) -> None:
+    def require_unseen(self, engine: native.Engine, region: Region | None) -> None:
         """Refuse test cases that are copies of training cases, which would flatter an observer."""
-        pattern = np.random.default_rng(0).uniform(1, 2, (1, self.test.absent.cases.pixels))
-
-        def fingerprints(ensemble: Ensemble) -> Floats:
-            return native.score(engine, ensemble.cases, pattern).ravel()
-
-        for training, test in zip(self.training, self.test, strict=True):
-            seen, tested = fingerprints(training), fingerprints(test)
-            copies = np.isin(tested, seen) & np.isfinite(tested) & (tested != 0)  # blanks recur
-            # A background that never varies teaches nothing that could be overfitted.
-            if copies.any() and len(np.unique(seen)) > 1:
-                copy = int(copies.argmax())
-                original = int(np.argmax(seen == tested[copy]))
-                raise InputError(
-                    f"Test {test.case_text(copy)} of {test.name} is a copy of training "
-                    f"{training.case_text(original)} of {training.name}, so the figures would not "
-                    "be held out. Test on other cases, or put repeated cases in one group."
-                )
+        ensembles = [ensemble.within(region) for ensemble in (*self.training, *self.test)]
+        pattern = np.random.default_rng(0).uniform(1, 2, (1, ensembles[0].cases.pixels))
+        marked = [(ensemble, ensemble.scores(engine, pattern).ravel()) for ensemble in ensembles]
+        for (training, seen), (test, tested) in product(marked[:2], marked[2:]):
+            if np.ptp(seen) == 0:
+                continue  # a background that never varies teaches nothing that could be overfitted
+            for copy in map(int, np.flatnonzero(np.isin(tested, seen))):
+                if np.count_nonzero(test.read(slice(copy, copy + 1))) >= _TELLING_PIXELS:
+                    original = int(np.argmax(seen == tested[copy]))
+                    raise InputError(
+                        f"Test {test.case_text(copy)} of {test.name} is a copy of training "
+                        f"{training.case_text(original)} of {training.name}, so the figures would "
+                        "not be held out. Test on other cases, or put repeated cases in one group."
+                    )
 
 
 def _groups_of(cases: Classes, labels: GroupSource | None) -> CaseGroups:

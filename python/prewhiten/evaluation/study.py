@@ -93,7 +93,8 @@ def evaluate(
             for region in _listed(roi)
         )
     }
-    holdout.require_unseen(engine)
+    for region in trainings:
+        holdout.require_unseen(engine, region)
 
     draws = [trials_per_case(one.chosen.size, 1 if measured else trials) for one in holdout.test]
     labels = _score_labels(holdout, draws)
@@ -119,6 +120,7 @@ def evaluate(
         "read": [one.summary for one in (cases if test is None else (*cases, *holdout.test))],
         "training_cases": [one.chosen.size for one in holdout.training],
         "test_cases": [one.chosen.size for one in holdout.test],
+        "grouping": _grouping(holdout.test if test else cases, groups),
         "measured": bool(measured),
         "seed": None if measured else int(seed),
         "backend": engine.backend,
@@ -131,6 +133,12 @@ def _listed(option: Any) -> list[Any]:
     """One value or several, as a list. A pair of slices is one region."""
     several = isinstance(option, list | tuple) and not any(isinstance(o, slice) for o in option)
     return (list(option) or [None]) if several else [option]
+
+
+def _grouping(cases: Classes, groups: GroupSource | None) -> str:
+    if groups is not None:
+        return "given"
+    return "paired" if len(cases.absent) == len(cases.present) else "independent"
 
 
 def _score_labels(holdout: Holdout, draws: list[Indices]) -> dict[str, Any]:

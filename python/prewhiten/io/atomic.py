@@ -30,8 +30,10 @@ def staged_file(path: str | os.PathLike[str], inputs: Iterable[object] = ()) -> 
     target = Path(path)
     with _reporting(path):
         _require_replaceable(target, inputs)
-        with _staging(target.parent, ()) as scratch:
+        real = target.resolve()  # a link stays, and the file behind it is replaced
+        with _staging(real.parent, ()) as scratch:
             yield scratch / target.name
+            (scratch / target.name).rename(scratch / real.name)
 
 
 @contextmanager

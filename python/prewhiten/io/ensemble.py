@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Integral
 from typing import Any, NoReturn, Self
 
 import numpy as np
@@ -28,10 +29,10 @@ def group_frames(stored: Stored, frames: int | None) -> Stored:
     shape = stored.values.shape
     if len(shape) == 4 and shape[1] == frames:
         return stored
-    if len(shape) != 3 or frames < 1 or shape[0] % frames:
+    if len(shape) != 3 or not isinstance(frames, Integral) or frames < 1 or shape[0] % frames:
         raise InputError(
             f"{stored.name} is {shape_text(shape)}, which cannot be regrouped into sequences of "
-            f"{frames} frames. That needs a stack of images whose number it divides."
+            f"{frames!r} frames. That needs a stack of images whose number it divides."
         )
     return replace(stored, values=stored.values.reshape(-1, frames, *shape[1:]))
 
@@ -172,6 +173,6 @@ class Ensemble:
             self._refuse_non_finite()
 
     def _refuse_non_finite(self) -> NoReturn:
-        advice = "Replace such values, or choose a region without them."
+        advice = "Replace such undefined or masked values, or choose a region without them."
         self.refuse_first(lambda values: ~np.isfinite(values), advice)
         raise InputError(f"{self.name} has values so large that their sums overflow; rescale it.")

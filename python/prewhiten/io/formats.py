@@ -1,34 +1,18 @@
 """One array from one file: .npy, .npz or FITS. Large arrays are mapped, not read."""
 
+import io
 import warnings
-import zipfile
-import zlib
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from pathlib import Path
-from tokenize import TokenError
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from prewhiten.errors import InputError
-from prewhiten.io.stored import Stored, first_place
+from prewhiten.io.stored import Stored
 
-__all__ = ["DAMAGE", "SUFFIXES", "has_known_suffix", "read_file"]
-
-# What NumPy, zipfile and Astropy raise for a file that is cut short or corrupt.
-DAMAGE = (
-    EOFError,
-    KeyError,
-    NotImplementedError,
-    OSError,
-    OverflowError,
-    SyntaxError,
-    TokenError,
-    TypeError,
-    ValueError,
-    zipfile.BadZipFile,
-    zlib.error,
-)
+__all__ = ["SUFFIXES", "has_known_suffix", "read_file"]
 
 
 def _pick(path: Path, names: Sequence[str], wanted: str | None) -> int:
@@ -60,33 +44,41 @@ def _read_fits(path: Path, name: str, wanted: str | None) -> Stored:
     from astropy.io import fits
     from astropy.utils.exceptions import AstropyWarning
 
-    with warnings.catch_warnings(), path.open("rb") as stream:
+    with warnings.catch_warnings(), _open_unpacked(path) as stream:
         # Real headers often bend the standard. Data that is cut short still raises below.
         warnings.simplefilter("ignore", AstropyWarning)
         with fits.open(stream, do_not_scale_image_data=True) as units:
-            images = [unit for unit in units if unit.is_image and unit.shape]
-            names = [unit.name for unit in images]
-            if "" in names or len(set(names)) < len(names):
-                names = [str(units.index(unit)) for unit in images]
-            image = images[_pick(path, names, wanted and wanted.upper())]
+            images = {str(n): unit for n, unit in enumerate(units) if unit.is_image and unit.shape}
+            names, wanted = list(images), wanted and wanted.upper()
+            if wanted not in images and (wanted or len(images) > 1):
+                labels = [unit.name for unit in images.values()]
+                names = labels if all(labels) and len(set(labels)) == len(labels) else names
+            image = list(images.values())[_pick(path, names, wanted)]
             return _fits_values(name, image.header.copy(), image.data)
+
+
+def _open_unpacked(path: Path) -> BinaryIO:
+    """Astropy would stop reading before a compressed file's checksum, and so miss any damage."""
+    if packing := _PACKINGS.get(path.suffix.lower()):
+        return io.BytesIO(import_module(packing).decompress(path.read_bytes()))
+    return path.open("rb")
 
 
 def _fits_values(name: str, header: Any, data: Any) -> Stored:
     scale, offset = float(header.get("BSCALE", 1)), float(header.get("BZERO", 0))
-    if data.dtype.kind in "iu" and "BLANK" in header and (blank := data == header["BLANK"]).any():
-        raise InputError(
-            f"{name} has an undefined (BLANK) value at index {first_place(blank)}; fill it in."
-        )
+    blank = data.dtype.kind in "iu" and "BLANK" in header and data == header["BLANK"]
     if data.dtype.kind == "i" and offset == 2**63:  # unsigned, and too large an offset for doubles
-        return Stored.of(name, data.astype(np.uint64) + np.uint64(2**63), scale)
-    return Stored.of(name, data, scale, offset)
+        data, offset = data.astype(np.uint64) + np.uint64(2**63), 0.0
+    return Stored.of(
+        name, np.ma.masked_array(data, blank) if np.any(blank) else data, scale, offset
+    )
 
 
+_PACKINGS = {".gz": "gzip", ".bz2": "bz2"}
 _READERS: dict[str, Callable[[Path, str, str | None], Stored]] = {
     ".npy": _read_npy,
     ".npz": _read_npz,
-    **{fits + packing: _read_fits for fits in (".fits", ".fit", ".fts") for packing in ("", ".gz")},
+    **{fits + end: _read_fits for fits in (".fits", ".fit", ".fts") for end in ("", *_PACKINGS)},
     ".fz": _read_fits,
 }
 SUFFIXES = ".npy, .npz or .fits"
@@ -105,20 +97,20 @@ def read_file(path: Path, wanted: str | None = None) -> Stored:
     suffix = next(suffix for suffix in _READERS if path.name.lower().endswith(suffix))
     try:
         return _READERS[suffix](path, str(path) if wanted is None else f"{path}:{wanted}", wanted)
-    except (InputError, PermissionError):
+    except (InputError, ModuleNotFoundError, PermissionError):
         raise
     except MemoryError as error:
         raise InputError(
             f"{path} claims more data than fits in memory. If it is whole, save it as .npy or "
             "uncompressed FITS, which are read block by block."
         ) from error
-    except DAMAGE as error:
-        if "object" in str(error).lower() and suffix in (".npy", ".npz"):
+    except Exception as error:  # the libraries raise a dozen kinds for damaged files
+        cause = " ".join(str(error).split()).rstrip(".")
+        if "object" in cause.lower() and suffix in (".npy", ".npz"):
             raise InputError(
                 f"{path} holds pickled Python objects, which are never loaded because they can "
                 "run code. Save a plain numeric array instead."
             ) from error
         raise InputError(
-            f"{path} is cut short, damaged or not a {suffix} file ({str(error).rstrip('.')}). "
-            "Copy or save it again."
+            f"{path} is cut short, damaged or not a {suffix} file ({cause}). Copy or save it again."
         ) from error

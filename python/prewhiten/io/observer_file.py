@@ -9,7 +9,6 @@ import numpy as np
 
 from prewhiten.arrays import Floats, shape_text
 from prewhiten.errors import InputError
-from prewhiten.io.formats import DAMAGE
 from prewhiten.io.sources import read_finite
 
 __all__ = ["read_observer", "require_observer_suffix", "write_observer"]
@@ -64,7 +63,7 @@ def _read_description(path: Path) -> dict[str, Any]:
             version = int(archive["format_version"])
             if version == FORMAT_VERSION:
                 return dict(json.loads(archive["description"].item()))
-    except (*DAMAGE, MemoryError) as error:
+    except Exception as error:  # the libraries raise a dozen kinds for damaged files
         raise InputError(
             f"{path} is cut short, unreadable or not an observer file; give the file that "
             "`prewhiten fit` wrote."

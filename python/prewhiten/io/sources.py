@@ -13,7 +13,7 @@ from prewhiten.io.formats import SUFFIXES, has_known_suffix, read_file
 from prewhiten.io.stored import Stored, first_place
 from prewhiten.progress import track
 
-__all__ = ["Source", "read", "read_finite", "split_source"]
+__all__ = ["Source", "read", "read_finite", "read_floats", "require_finite", "split_source"]
 
 Source = ArrayLike | str | os.PathLike[str]
 
@@ -40,14 +40,22 @@ def read(source: Source, role: str) -> Stored:
         ) from error
 
 
-def read_finite(source: Source, role: str) -> tuple[str, Floats]:
+def read_floats(source: Source, role: str) -> tuple[str, Floats]:
     """Read a small array whole, and return its name and its values."""
     stored = read(source, role)
-    values = stored.physical(stored.values)
+    return stored.name, stored.physical(stored.values)
+
+
+def require_finite(name: str, values: Floats) -> Floats:
     if (bad := ~np.isfinite(values)).any():
         where = f" at index {first_place(bad)}" if values.ndim else ""
-        raise InputError(f"{stored.name} is {values[bad][0]}{where}; give finite values.")
-    return stored.name, values
+        raise InputError(f"{name} is {values[bad][0]}{where}; give finite values.")
+    return values
+
+
+def read_finite(source: Source, role: str) -> tuple[str, Floats]:
+    name, values = read_floats(source, role)
+    return name, require_finite(name, values)
 
 
 def _read_existing(path: Path, wanted: str | None) -> Stored:

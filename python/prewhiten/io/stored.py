@@ -30,18 +30,13 @@ class Stored:
 
     @classmethod
     def of(cls, name: str, array: ArrayLike, scale: float = 1.0, offset: float = 0.0) -> Self:
-        """Check an array. Only the rare half and extended precisions are copied."""
+        """Check an array. It is copied only for a rare precision, or to turn masks into NaN."""
         try:
             given = np.ma.asanyarray(array) if _holds_masks(array) else np.asanyarray(array)
         except ValueError as error:
             raise InputError(
                 f"{name} holds cases of different shapes; give them all the same shape."
             ) from error
-        if np.ma.is_masked(given):
-            raise InputError(
-                f"{name} has a masked value at index {first_place(np.ma.getmaskarray(given))}. "
-                "Fill the masked values, or choose a region without them."
-            )
         values = np.asarray(given)
         if values.dtype.kind == "c":
             raise InputError(f"{name} holds complex numbers; give intensities, such as abs(z)**2.")
@@ -49,6 +44,8 @@ class Stored:
             raise InputError(f"{name} holds {values.dtype} values; give an array of real numbers.")
         if values.size == 0:
             raise InputError(f"{name} is empty ({shape_text(values.shape)}); give it some data.")
+        if np.ma.is_masked(given):
+            values = np.where(np.ma.getmaskarray(given), np.float32(np.nan), values)
         if values.dtype.kind == "b":
             values = values.view(np.uint8)
         elif not is_readable(values.dtype):

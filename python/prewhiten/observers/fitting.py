@@ -44,13 +44,17 @@ def _hotelling(engine: Engine, training: Training) -> _Fitted:
     return _Fitted(solution.values, covariance, solver)
 
 
+def _spatial_hotelling(engine: Engine, training: Training) -> _Fitted:
+    return _hotelling(engine, training.long_exposure())
+
+
 def _matched_filter(engine: Engine, training: Training) -> _Fitted:
     absent, signal = training.absent, training.signal
     absent_mean = checked_mean(engine, absent)
     if signal is None:
         assert training.present is not None
         signal = checked_mean(engine, training.present) - absent_mean
-    return _Fitted(require_signal(signal, absent).reshape(absent.case_shape))
+    return _Fitted(require_signal(signal.reshape(-1, *absent.image_shape).sum(axis=0), absent))
 
 
 class _Recipe(NamedTuple):
@@ -60,7 +64,7 @@ class _Recipe(NamedTuple):
 
 OBSERVERS = {
     "hotelling": _Recipe(_hotelling, long_exposure=False),
-    "spatial-hotelling": _Recipe(_hotelling, long_exposure=True),
+    "spatial-hotelling": _Recipe(_spatial_hotelling, long_exposure=True),
     "matched-filter": _Recipe(_matched_filter, long_exposure=True),
 }
 
@@ -135,7 +139,7 @@ def fit(
 def fit_observer(engine: Engine, name: str, training: Training) -> Observer:
     """Fit the observer called `name` on input that has been checked."""
     recipe, absent, noise = OBSERVERS[name], training.absent, training.read_noise
-    fitted = recipe.fit(engine, training.long_exposure() if recipe.long_exposure else training)
+    fitted = recipe.fit(engine, training)
     template = fitted.template
     if template.shape != absent.case_shape:
         template = np.stack([template] * absent.frames)

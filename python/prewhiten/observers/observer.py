@@ -82,8 +82,8 @@ class Observer:
         """Score one case or an ensemble, given as an array or a path. Higher means present.
 
         The result has the shape of the axes that count the cases; for one case it is a number.
-        Whole images are cut to the observer's region. A long-exposure observer also takes images
-        that are already summed.
+        Whole images are cut to the observer's region. A long-exposure observer also takes one
+        image that is already summed, or several as (cases, 1, rows, columns).
         """
         ensemble = self.read_cases(cases, frames)
         scores = self.score_ensemble(ensemble, threads)
@@ -102,7 +102,8 @@ class Observer:
         whole = f", or whole images of {shape_text(self.region.image_shape)}" if self.region else ""
         raise InputError(
             f"{stored.name} is {shape_text(shape)}, but the observer takes cases of "
-            f"{shape_text(self.template.shape)}{whole}. Give cases like those it was fitted on."
+            f"{shape_text(self.template.shape)}{whole}. Give cases like those it was fitted on, "
+            "or say how many frames each has."
         )
 
     def _case_axes(self, stored: Stored) -> int | None:
@@ -116,7 +117,8 @@ class Observer:
         frames = leading[-1] if len(leading) > bool(stored.files) else None
         if frames == len(self.template) and len(leading) <= 3:
             return 3
-        if self.long_exposure and len(leading) <= 1:
+        # A bare stack is refused: its images might be summed already, or might be frames.
+        if self.long_exposure and not leading:
             return 2
         return 3 if self.long_exposure and len(leading) == 2 and frames == 1 else None
 

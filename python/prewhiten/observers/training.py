@@ -9,7 +9,7 @@ from prewhiten.arrays import Floats, shape_text
 from prewhiten.errors import InputError
 from prewhiten.io.ensemble import Ensemble, group_frames
 from prewhiten.io.region import Region, RegionLike
-from prewhiten.io.sources import Source, read, read_finite
+from prewhiten.io.sources import Source, read, read_floats, require_finite
 
 __all__ = ["Training", "read_absent", "read_classes", "require_noise_model"]
 
@@ -82,15 +82,15 @@ class Training:
         absent = absent.within(region)
         pattern = sigma = None
         if signal is not None:
-            pattern = _fit_to_case(*read_finite(signal, "signal"), absent)
+            pattern = _fit_to_case(*read_floats(signal, "signal"), absent)
             pattern = np.ascontiguousarray(np.broadcast_to(pattern, absent.case_shape))
         if read_noise is not None:
-            name, sigma = read_finite(read_noise, "The read noise")
+            name, sigma = read_floats(read_noise, "The read noise")
+            sigma = _fit_to_case(name, sigma, absent) if sigma.ndim else require_finite(name, sigma)
             if isinstance(read_noise, bool) or not 0 <= sigma.min() <= sigma.max() < 1e150:
                 raise InputError(
                     f"{name} is negative or out of range; give a standard deviation in electrons."
                 )
-            sigma = _fit_to_case(name, sigma, absent) if sigma.ndim else sigma
         return cls(absent, None if present is None else present.within(region), pattern, sigma)
 
     @property
@@ -131,4 +131,4 @@ def _fit_to_case(name: str, values: Floats, cases: Ensemble) -> Floats:
             f"{name} is {shape_text(given)}, but {cases.name} holds {cases}. Give it the shape of "
             "a case or of one frame."
         )
-    return values
+    return require_finite(f"{name}, cut to the region," if cases.region else name, values)

@@ -63,6 +63,11 @@ def evaluation_text(evaluation: Evaluation) -> str:
             *method["training_cases"], *method["test_cases"]
         )
     )
+    if method["grouping"] == "independent":
+        lines.append(
+            "The classes differ in length, so their cases count as independent. If they share "
+            "backgrounds, give --groups."
+        )
     if not method["measured"]:
         lines.append(
             f"Drew {first.absent_count:,} + {first.present_count:,} noisy trials from them."
