@@ -18,9 +18,12 @@ if(PREWHITEN_SPU_ELF)
 else()
   set(spu_sources spu/start.s spu/main.c spu/rows.c spu/tiles.c spu/memory.c)
   file(GLOB_RECURSE spu_headers spu/*.h csrc/kernels/*.h csrc/prewhiten.h)
+  # Two steps of the tile kernel are the most that a branch hint can span.
+  set(unroll_twice -funroll-loops --param max-unroll-times=2
+    --param max-unrolled-insns=400 --param max-average-unrolled-insns=400)
   add_custom_command(OUTPUT "${spu_program}"
     COMMAND "${PREWHITEN_SPU_CC}" -std=gnu99 -O3 -Wall -Wextra -ffreestanding -nostdlib
-      -Ispu -Icsrc ${spu_sources} -lgcc -o "${spu_program}"
+      ${unroll_twice} -Ispu -Icsrc ${spu_sources} -lgcc -o "${spu_program}"
     WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
     DEPENDS ${spu_sources} ${spu_headers}
     VERBATIM)

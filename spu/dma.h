@@ -8,8 +8,8 @@
 
 enum { DMA_MOST_BYTES = 16384 };
 
-/* A transfer's tag says what will wait for it. Double buffers add their index, 0 or 1. */
-enum { TAG_INPUT = 0, TAG_OUTPUT = 2, TAG_NOW = 4 };
+/* A transfer's tag says what will wait for it. Buffers that take turns add their index. */
+enum { TAG_NOW = 0, TAG_INPUT = 1, TAG_OUTPUT = 3 };
 
 static inline void dma_start(unsigned command, void *local, uint64_t address, unsigned bytes,
                              unsigned tag) {
@@ -30,10 +30,13 @@ static inline void dma_put(void *local, uint64_t address, unsigned bytes, unsign
     dma_start(MFC_PUT_CMD, local, address, bytes, tag);
 }
 
-static inline void dma_wait(unsigned tag) {
-    mfc_write_tag_mask(1U << tag);
+static inline void dma_wait_for(unsigned tag_mask) {
+    mfc_write_tag_mask(tag_mask);
     mfc_read_tag_status_all();
     __asm__ volatile("" ::: "memory");
 }
+
+static inline void dma_wait(unsigned tag) { dma_wait_for(1U << tag); }
+static inline void dma_wait_all(void) { dma_wait_for(~0U); }
 
 #endif

@@ -16,6 +16,7 @@
 #define PW_SPU_TILE_ROWS 8
 #define PW_SPU_TILE_VECTORS 8
 #define PW_SPU_MOST_WIDTH 1024
+#define PW_SPU_MOST_LISTED 2048 /* tiles in a job */
 
 /* Each runs the kernel of that name, with these vectors. A star marks what is written. */
 typedef enum {

@@ -60,12 +60,11 @@ static void pack_group(const pw_spu_job *job, const pw_block *block, unsigned fi
 
 static void work_on_group(pw_spu_command command, const pw_spu_job *job, pw_spu_row *list,
                           unsigned count, unsigned first, unsigned side) {
-    const double *rows[PW_ROW_GROUP + PW_LOOKAHEAD] = {NULL};
+    const double *rows[PW_ROW_GROUP + PW_LOOKAHEAD];
     double numbers[PW_ROW_GROUP] DMA_BUFFER;
-    for (unsigned l = 0; l < count; l++) {
-        rows[l] = local->groups[side].rows + l * job->width;
-        numbers[l] = list[l].number;
-    }
+    for (unsigned l = 0; l < PW_ROW_GROUP + PW_LOOKAHEAD; l++)
+        rows[l] = local->groups[side].rows + l % PW_ROW_GROUP * job->width;
+    for (unsigned l = 0; l < count; l++) numbers[l] = list[l].number;
     const pw_block block = {rows, count, job->width};
     double *one = local->vectors[0], *other = local->vectors[1];
     switch (command) {
@@ -107,7 +106,5 @@ void run_row_job(pw_spu_command command, const pw_spu_job *job) {
     if (command == PW_SPU_ACCUMULATE)
         dma_put(local->vectors[0], job->vectors[0], vector_bytes, TAG_NOW);
     if (!writes_numbers) dma_put(local->vectors[1], job->vectors[1], vector_bytes, TAG_NOW);
-    dma_wait(TAG_NOW);
-    dma_wait(TAG_OUTPUT);
-    dma_wait(TAG_OUTPUT + 1);
+    dma_wait_all();
 }

@@ -6,7 +6,7 @@
 #include "kernels/exact_gram.h"
 
 enum {
-    MOST_TILES = 2048,
+    OUTPUT_BUFFERS = 4, /* one arriving, one in use, one leaving, and one to make a power of two */
     TILE_COLUMNS = TILE_VECTORS * LANES,
     ROW_PANELS = TILE_ROWS / LANES,
     PANEL_DOUBLES = PW_GRAM_WIDTH * LANES + PW_PANEL_GAP
@@ -14,13 +14,13 @@ enum {
 
 typedef struct {
     double panels[(TILE_VECTORS + ROW_PANELS) * PANEL_DOUBLES]; /* the columns', then the rows' */
-    double outputs[TILE_ROWS * TILE_COLUMNS];
     double vector[TILE_COLUMNS];
 } tile_buffer;
 
 typedef struct {
     tile_buffer tiles[2];
-    pw_tile list[MOST_TILES];
+    double outputs[OUTPUT_BUFFERS][TILE_ROWS * TILE_COLUMNS];
+    pw_tile list[PW_SPU_MOST_LISTED];
 } DMA_BUFFER tile_buffers;
 
 typedef char tile_buffers_fit[sizeof(tile_buffers) <= WORKSPACE_BYTES ? 1 : -1];
@@ -40,13 +40,13 @@ static void fetch_tile(pw_spu_command command, const pw_spu_job *job, unsigned i
             (unsigned)tile->panels * bytes, tag);
     dma_get(buffer->panels + TILE_VECTORS * panel,
             job->packed + (unsigned)tile->row / LANES * bytes, ROW_PANELS * bytes, tag);
-    dma_wait(TAG_OUTPUT + side);
+    dma_wait(TAG_OUTPUT + index % OUTPUT_BUFFERS);
     if (command == PW_SPU_APPLY)
         dma_get(buffer->vector, job->vectors[0] + (unsigned)tile->column * sizeof(double),
                 sizeof buffer->vector, tag);
     else
-        dma_get(buffer->outputs, job->vectors[1] + index * sizeof buffer->outputs,
-                sizeof buffer->outputs, tag);
+        dma_get(local->outputs[index % OUTPUT_BUFFERS],
+                job->vectors[1] + index * sizeof local->outputs[0], sizeof local->outputs[0], tag);
 }
 
 void run_tile_job(pw_spu_command command, const pw_spu_job *job) {
@@ -59,16 +59,16 @@ void run_tile_job(pw_spu_command command, const pw_spu_job *job) {
     for (unsigned index = 0; index < job->count; index++) {
         const unsigned side = index % 2;
         tile_buffer *buffer = &local->tiles[side];
+        double *outputs = local->outputs[index % OUTPUT_BUFFERS];
         if (index + 1 < job->count) fetch_tile(command, job, index + 1);
         dma_wait(TAG_INPUT + side);
         if (command == PW_SPU_APPLY)
-            exact_apply(buffer->panels, job->width, TILE_COLUMNS, 0, buffer->vector,
-                        buffer->outputs);
+            exact_apply(buffer->panels, job->width, TILE_COLUMNS, 0, buffer->vector, outputs);
         else
             exact_multiply(buffer->panels, job->width, TILE_COLUMNS, 0, local->list[index].panels,
-                           buffer->outputs, none);
-        dma_put(buffer->outputs, job->vectors[1] + index * bytes, bytes, TAG_OUTPUT + side);
+                           outputs, none);
+        dma_put(outputs, job->vectors[1] + index * bytes, bytes,
+                TAG_OUTPUT + index % OUTPUT_BUFFERS);
     }
-    dma_wait(TAG_OUTPUT);
-    dma_wait(TAG_OUTPUT + 1);
+    dma_wait_all();
 }

@@ -70,13 +70,18 @@ static void exact_multiply(const double *packed, ptrdiff_t width, ptrdiff_t row,
 
 static void exact_apply(const double *packed, ptrdiff_t width, ptrdiff_t row, ptrdiff_t column,
                         const double *vector, double *products) {
-    double tile[TILE_ROWS][TILE_VECTORS * LANES] __attribute__((aligned(64))) = {{0}};
+    double tile[TILE_ROWS][TILE_VECTORS * LANES] __attribute__((aligned(64)));
     const pw_wishes none = {NULL, NULL};
+    for (int i = 0; i < TILE_ROWS; i++) {
+        UNROLL
+        for (int j = 0; j < TILE_VECTORS; j++) vec_store(tile[i] + j * LANES, vec_splat(0));
+    }
     exact_multiply(packed, width, row, column, TILE_VECTORS, tile[0], none);
     for (int i = 0; i < TILE_ROWS; i++) {
         vec sum = vec_splat(0);
-        for (int j = 0; j < TILE_VECTORS * LANES; j += LANES)
-            sum += vec_load(tile[i] + j) * vec_load(vector + j);
+        UNROLL
+        for (int j = 0; j < TILE_VECTORS; j++)
+            sum += vec_load(tile[i] + j * LANES) * vec_load(vector + j * LANES);
         products[i] = vec_sum(sum);
     }
 }

@@ -39,7 +39,7 @@ INLINE void store_transposed(vec lanes[LANES], double *steps) {
 }
 
 INLINE void grant_wish(pw_wishes *wishes) {
-    if (wishes->next < wishes->end) __builtin_prefetch(*wishes->next++, 0, 2);
+    if (HAS_CACHE && wishes->next < wishes->end) __builtin_prefetch(*wishes->next++, 0, 2);
 }
 
 #endif

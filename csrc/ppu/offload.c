@@ -11,6 +11,8 @@
 
 enum { TILE_COLUMNS = PW_SPU_TILE_VECTORS * PW_SPU_LANES };
 
+typedef char a_batch_fits_one_spu[PW_MOST_BATCH <= PW_SPU_MOST_LISTED ? 1 : -1];
+
 struct pw_device {
     pw_spes team;
     union {
@@ -128,8 +130,13 @@ static void pack(pw_device *device, const pw_factor_block *factor, const double 
 static void run_tiles(pw_device *device, pw_spu_command command, const pw_products *products,
                       const double *vector, double *outputs, int64_t doubles_a_tile) {
     memcpy(device->list.tiles, products->tiles, (size_t)products->count * sizeof(pw_tile));
+    /* Tiles at the diagonal have fewer panels, so it is the panels that are shared evenly. */
+    int64_t panels = 0, given = 0;
+    for (int64_t i = 0; i < products->count; i++) panels += products->tiles[i].panels;
+    pw_range tiles = {0, 0};
     for (int spe = 0; spe < device->team.count; spe++) {
-        const pw_range tiles = share_of(device, spe, products->count, 1);
+        for (tiles.first = tiles.end; given < share_of(device, spe, panels, 1).end; tiles.end++)
+            given += products->tiles[tiles.end].panels;
         const pw_spu_job job = {
             .list = address(device->list.tiles + tiles.first),
             .vectors = {address(vector), address(outputs + tiles.first * doubles_a_tile)},

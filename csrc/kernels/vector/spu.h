@@ -7,6 +7,7 @@
 
 #include "protocol.h"
 
+#define HAS_CACHE 0
 #define LANES PW_SPU_LANES
 #define TILE_ROWS PW_SPU_TILE_ROWS
 #define TILE_VECTORS PW_SPU_TILE_VECTORS

@@ -1,5 +1,7 @@
-/* For targets that load a vector from any address, and see it as bits at no cost. */
+/* For CPUs, which load a vector from any address through a cache. */
 #include <string.h>
+
+#define HAS_CACHE 1
 
 INLINE vec vec_load(const double *source) {
     vec value;
