@@ -32,6 +32,6 @@ endif()
 target_sources(prewhiten PRIVATE
   csrc/ppu/libspe2.c csrc/ppu/offload.c csrc/ppu/program.c csrc/ppu/spes.c)
 set_source_files_properties(csrc/ppu/program.c PROPERTIES
-  OBJECT_DEPENDS "${spu_program}" COMPILE_DEFINITIONS "PW_SPU_ELF=\"${spu_program}\"")
+  OBJECT_DEPENDS "${spu_program}" COMPILE_OPTIONS "-Wa,-I${PROJECT_BINARY_DIR}")
 target_compile_definitions(prewhiten PRIVATE PW_BUILT_FOR_CELL)
 target_link_libraries(prewhiten PRIVATE ${CMAKE_DL_LIBS})

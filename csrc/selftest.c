@@ -219,7 +219,7 @@ static int parse(int count, char **arguments, problem *task, const char **only) 
 }
 
 int main(int count, char **arguments) {
-    static problem task = {.cases = 512, .pixels = 8192, .side = 1024}; /* 34 MB */
+    problem task = {.cases = 512, .pixels = 8192, .side = 1024}; /* 34 MB */
     const char *only = NULL;
     if (!parse(count, arguments, &task, &only)) {
         puts("Usage: prewhiten-selftest [--quick] [--cases L] [--pixels N] [--block M] [--backend "
