@@ -1,9 +1,9 @@
 /* libprewhiten: the passes over the data that a Woodbury solve, scoring and noise trials need.
  *
- * The library keeps no state between calls, never prints or exits, and joins its threads before it
- * returns, so it may be called from several threads and after fork. It reads the cases where they
- * lie, one block of pixels at a time. Every result is a sum over pixels or a value for each pixel,
- * so a caller may also cut the pixels into parts, and make one call for each.
+ * The library keeps nothing between calls but its count of SPEs, never prints or exits, and joins
+ * its threads before it returns, so it may be called from several threads and after fork. It reads
+ * the cases where they lie, one block of pixels at a time. Every result is a sum over pixels or a
+ * value for each pixel, so a caller may also cut the pixels into parts, and make one call for each.
  *
  * Below, n is the number of pixels in a case, counted over all its frames.
  */

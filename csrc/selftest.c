@@ -59,13 +59,12 @@ static double now(void) {
     return (double)time.tv_sec + 1e-6 * (double)time.tv_usec;
 }
 
-/* `count` runs of `length` values, with these steps from run to run and from value to value. */
-static pw_ensemble view(const double *values, int64_t count, int64_t step, int64_t length,
-                        int64_t stride) {
+/* The rows of a matrix, as cases. */
+static pw_ensemble view(const double *values, int64_t count, int64_t length) {
     pw_case *cases = allocate(count, sizeof *cases);
     for (int64_t l = 0; l < count; l++) {
-        cases[l].data = values + l * step;
-        cases[l].strides[2] = stride * (int64_t)sizeof(double);
+        cases[l].data = values + l * length;
+        cases[l].strides[2] = sizeof(double);
         cases[l].scale = 1;
         cases[l].type = PW_FLOAT64;
     }
@@ -106,9 +105,12 @@ static void set_up(problem *task) {
     task->ones = doubles(n);
     for (int64_t p = 0; p < n; p++) task->ones[p] = 1;
     const pw_factor factor = {
-        {{view(task->values, cases, n, n, 1), doubles(n), doubles(n)}}, 1, doubles(n)};
+        {{view(task->values, cases, n), doubles(n), doubles(n)}}, 1, doubles(n)};
     task->factor = factor;
-    task->columns = view(task->values, task->side, 1, cases, n);
+    double *transposed = doubles(task->side * cases);
+    for (int64_t i = 0; i < task->side * cases; i++)
+        transposed[i] = task->values[i % cases * n + i / cases];
+    task->columns = view(transposed, task->side, cases);
     task->image = doubles(n);
     task->gram_product = doubles(cases);
     task->block_product = doubles(task->side);
@@ -219,7 +221,7 @@ static int parse(int count, char **arguments, problem *task, const char **only) 
 }
 
 int main(int count, char **arguments) {
-    problem task = {.cases = 512, .pixels = 8192, .side = 1024}; /* 34 MB */
+    problem task = {.cases = 512, .pixels = 8192, .side = 1024}; /* under 60 MB */
     const char *only = NULL;
     if (!parse(count, arguments, &task, &only)) {
         puts("Usage: prewhiten-selftest [--quick] [--cases L] [--pixels N] [--block M] [--backend "

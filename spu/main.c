@@ -10,6 +10,7 @@ int main(uint64_t spe, uint64_t job_address) {
     for (;;) {
         const pw_spu_command command = spu_read_in_mbox();
         if (command == PW_SPU_QUIT) return 0;
+        if (command == PW_SPU_NOTHING) continue;
         if (command > PW_SPU_APPLY) return 1;
         dma_get(&job, job_address, sizeof job, TAG_NOW);
         dma_wait(TAG_NOW);

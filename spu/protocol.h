@@ -21,6 +21,7 @@
 /* Each runs the kernel of that name, with these vectors. A star marks what is written. */
 typedef enum {
     PW_SPU_QUIT,
+    PW_SPU_NOTHING,    /* has no reply */
     PW_SPU_ACCUMULATE, /* high*, low* */
     PW_SPU_COMBINE,    /* mean, sum*; a row's number is its weight */
     PW_SPU_CORRELATE,  /* mean, vector; a row's number* is its product */

@@ -74,7 +74,7 @@ pw_wishes pw_feeder_advance(pw_feeder *feeder, int64_t done, int64_t parts) {
 
         /* Cases are fetched one at a time, and read in groups once they have arrived. */
         const int64_t l = feeder->cases_read++ - before;
-        if (l + CASES_AHEAD < ensemble->count) {
+        if (l + CASES_AHEAD < ensemble->count && !feeder->pass->offload) {
             const pw_lines lines = pw_lines_of(ensemble, l + CASES_AHEAD, feeder->pixels);
             if (wishes + lines.count > PW_MOST_WISHES) {
                 pw_prefetch(lines);

@@ -1,6 +1,7 @@
 #include "spes.h"
 
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <time.h>
 
@@ -75,25 +76,52 @@ static void record(pw_spes *team, pw_status status) {
     if (team->status == PW_OK) team->status = status;
 }
 
-static pw_status send(pw_spe *spe, pw_spu_command command) {
+static void nap(void) {
+    const struct timespec length = {0, NAP_NANOSECONDS};
+    nanosleep(&length, NULL);
+}
+
+static int try_send(pw_spe *spe, pw_spu_command command) {
     unsigned int word = command;
-    const int sent = machine.calls.in_mbox_write(spe->context, &word, 1, PW_SPE_MBOX_ALL_BLOCKING);
-    return sent == 1 ? PW_OK : PW_SPU_SYSTEM_ERROR;
+    return machine.calls.in_mbox_write(spe->context, &word, 1, PW_SPE_MBOX_ALL_BLOCKING) == 1;
+}
+
+static int try_receive(pw_spe *spe) {
+    unsigned int word;
+    return machine.calls.out_mbox_read(spe->context, &word, 1);
+}
+
+/* Once the mailboxes are open, a failure is an interruption. Giving up would leave the SPU waiting
+ * for ever, or writing to memory that we had freed, so both of these go on until it has stopped. */
+static void send(pw_spe *spe, pw_spu_command command) {
+    while (ending_of(spe) == PW_OK && !try_send(spe, command)) nap();
 }
 
 /* The mailbox is polled, because a blocking read would never return if the SPU had stopped. */
 static pw_status await_reply(pw_spe *spe) {
-    const struct timespec nap = {0, NAP_NANOSECONDS};
     for (int yields = 0; ending_of(spe) == PW_OK;) {
-        unsigned int word;
-        const int received = machine.calls.out_mbox_read(spe->context, &word, 1);
-        if (received != 0) return received == 1 ? PW_OK : PW_SPU_SYSTEM_ERROR;
+        if (try_receive(spe) == 1) return PW_OK;
         if (yields < YIELDS)
             yields++, sched_yield();
         else
-            nanosleep(&nap, NULL);
+            nap();
     }
     return ending_of(spe);
+}
+
+static int start_spe(pw_spe *spe, pw_spe_program_handle *program) {
+    spe->context = machine.calls.context_create(PW_SPE_EVENTS_ENABLE, NULL);
+    if (!spe->context || machine.calls.program_load(spe->context, program) != 0) return 0;
+    /* libspe2 opens each mailbox at its first use, which must not fail with the SPU running. */
+    if (try_receive(spe) < 0 || !try_send(spe, PW_SPU_NOTHING)) return 0;
+
+    /* A signal that reached the new thread would end its SPU's run as a fatal error. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    spe->has_thread = pthread_create(&spe->thread, NULL, run_program, spe) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return spe->has_thread;
 }
 
 void pw_start_spes(pw_spes *team) {
@@ -101,35 +129,28 @@ void pw_start_spes(pw_spes *team) {
     team->program.elf_image = (void *)pw_spu_program;
     team->count = pw_usable_spes();
     for (int i = 0; i < team->count && team->status == PW_OK; i++) {
-        pw_spe *spe = &team->spes[i];
-        spe->context = machine.calls.context_create(PW_SPE_EVENTS_ENABLE, NULL);
-        spe->has_thread = spe->context &&
-                          machine.calls.program_load(spe->context, &team->program) == 0 &&
-                          pthread_create(&spe->thread, NULL, run_program, spe) == 0;
-        if (!spe->has_thread) record(team, PW_SPU_REFUSED);
+        if (!start_spe(&team->spes[i], &team->program)) record(team, PW_SPU_REFUSED);
     }
 }
 
+static int has_work(const pw_spe *spe) { return spe->job.count > 0 && spe->job.width > 0; }
+
 void pw_run_round(pw_spes *team, pw_spu_command command) {
-    int is_busy[PW_MOST_SPES] = {0};
+    if (team->status != PW_OK) return;
     __sync_synchronize(); /* our stores reach memory before an SPU fetches them */
-    for (int i = 0; i < team->count && team->status == PW_OK; i++) {
-        pw_spe *spe = &team->spes[i];
-        if (spe->job.count == 0 || spe->job.width == 0) continue;
-        record(team, send(spe, command));
-        is_busy[i] = team->status == PW_OK;
+    for (int i = 0; i < team->count; i++) {
+        if (has_work(&team->spes[i])) send(&team->spes[i], command);
     }
     /* Even after a failure, the others must finish before their buffers are freed. */
     for (int i = 0; i < team->count; i++) {
-        if (is_busy[i]) record(team, await_reply(&team->spes[i]));
+        if (has_work(&team->spes[i])) record(team, await_reply(&team->spes[i]));
     }
     __sync_synchronize();
 }
 
 void pw_stop_spes(pw_spes *team) {
     for (int i = 0; i < team->count; i++) {
-        pw_spe *spe = &team->spes[i];
-        if (spe->has_thread && ending_of(spe) == PW_OK) send(spe, PW_SPU_QUIT);
+        if (team->spes[i].has_thread) send(&team->spes[i], PW_SPU_QUIT);
     }
     for (int i = 0; i < team->count; i++) {
         if (team->spes[i].has_thread) pthread_join(team->spes[i].thread, NULL);
