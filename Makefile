@@ -7,7 +7,7 @@ LIBRARY_FILES := CMakeLists.txt $(filter csrc/%,$(C_FILES))
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/prewhiten
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test test-peers test-install test-c test-cell lint format benchmark clean
+.PHONY: demo test test-peers test-install test-c test-cell test-hosts lint format benchmark clean
 
 demo: .venv/library
 	$(BIN)/prewhiten demo -o demo
@@ -27,6 +27,10 @@ test-install: .venv/library .venv/with-test
 test-c: build/sanitized/CMakeCache.txt
 	$(BIN)/cmake --build build/sanitized --parallel -- --no-print-directory
 	$(BIN)/ctest --test-dir build/sanitized --verbose
+
+# MPI between test hosts in network namespaces. Needs root, and iproute2.
+test-hosts: .venv/library .venv/with-test
+	$(BIN)/pytest -m hosts
 
 # The Cell, and other CPUs, under QEMU. Needs Debian 12; the first run builds and caches its tools.
 test-cell: .venv/library .venv/with-test .venv/with-lint

@@ -96,7 +96,14 @@ def time_gram(cases, engine, rounds):
     factor = native.Factor([cases], [native.Mean.empty(pixels)], np.empty(pixels))
     square, product = np.random.default_rng(0).random((2, side, side))
     rivals = {
-        "ours": partial(native.gram, engine, factor, read_variance=np.ones(pixels)),
+        "ours": partial(
+            native.add_gram,
+            engine,
+            factor,
+            np.zeros((count, count)),
+            np.zeros(count),
+            read_variance=np.ones(pixels),
+        ),
         "dgemm": partial(np.matmul, square, square, out=product),
     }
     with threadpool_limits(engine.threads):

@@ -140,8 +140,8 @@ pw_status pw_score(pw_run *run, const pw_ensemble *ensemble, const double *templ
                    int64_t template_count, double *scores);
 
 /* Score Poisson draws from cases of expected counts. Case l has the trials t from first_trial[l]
- * up to first_trial[l + 1], and scores[t][k] = templates[k] . draw t. The draws depend on the seed,
- * the trial's number and the pixel, and not on the threads or the back end. */
+ * up to first_trial[l + 1], and scores[t - first_trial[0]][k] = templates[k] . draw t. The draws
+ * depend on the seed and the numbers of the trials, and not on the threads or the back end. */
 pw_status pw_score_poisson(pw_run *run, const pw_ensemble *ensemble, const double *templates,
                            int64_t template_count, const int64_t *first_trial, uint64_t seed,
                            double *scores);

@@ -6,15 +6,17 @@ from typing import Any
 import numpy as np
 
 from prewhiten import __version__
-from prewhiten.native import Engine, available_backends, backend_note
-from prewhiten.parallel import thread_count
+from prewhiten.native import available_backends, backend_note
+from prewhiten.parallel import local_team
+from prewhiten.parallel.memory import size_text
 
 __all__ = ["info"]
 
 
 def info() -> dict[str, Any]:
-    """The back end in use and why, the others that this CPU can run, the threads, and versions."""
-    engine = Engine.choose(thread_count())
+    """The back end in use and why, the others that this CPU can run, threads, memory and versions."""
+    team = local_team(None, None)
+    engine = team.engine
     backends = available_backends()
     return {
         "version": __version__,
@@ -22,6 +24,7 @@ def info() -> dict[str, Any]:
         "note": backend_note() if engine.backend == backends[0] else "set by PREWHITEN_BACKEND",
         "backends": backends,
         "threads": engine.threads,
+        "memory": size_text(team.memory),
         "machine": platform.machine(),
         "python": platform.python_version(),
         "numpy": np.__version__,

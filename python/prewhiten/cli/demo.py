@@ -27,13 +27,14 @@ def demo(output: Path, as_json: bool, **settings: Any) -> None:
 
     This is the study of Caucci, Barrett and Rodriguez (2009). It needs 2 GB of memory.
     """
-    from prewhiten.io.atomic import staged_folder
+    from prewhiten.io.atomic import require_writable, staged_folder
     from prewhiten.report.files import write_evaluation
     from prewhiten.report.text import evaluation_text
     from prewhiten.simulate import study
 
+    require_writable(output, is_folder=True)
+    result = study.demo(**settings)
     with staged_folder(output) as folder:
-        result = study.demo(**settings)
         write_evaluation(folder, result)
     title = (
         f"Simulated the {result.scenario} scenario: a planet {result.settings.contrast:g} "

@@ -1,12 +1,12 @@
 """prewhiten evaluate"""
 
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import click
 
 from prewhiten.cli import options
+from prewhiten.cli.launcher import over_ranks
 
 
 @click.command()
@@ -26,6 +26,7 @@ from prewhiten.cli import options
 @options.seed
 @options.output("DIR", "Write the figures, the curves, the scores and the observers here.")
 @options.as_json
+@over_ranks
 def evaluate(
     absent: str, present: str, output: Path | None, as_json: bool, **settings: Any
 ) -> None:
@@ -35,15 +36,17 @@ def evaluate(
     a pair. Give --read-noise or --measured.
     """
     from prewhiten import evaluation
-    from prewhiten.io.atomic import staged_folder
+    from prewhiten.io.atomic import require_writable, staged_folder
     from prewhiten.report.text import evaluation_text
 
     inputs = [absent, present, *(settings["test"] or ())]
     inputs += [settings[name] for name in ("signal", "read_noise", "groups")]
-    with staged_folder(output, inputs) if output else nullcontext() as folder:
-        result = evaluation.evaluate(absent, present, **settings)
-        if folder:
-            from prewhiten.report.files import write_evaluation
+    if output:
+        require_writable(output, is_folder=True)
+    result = evaluation.evaluate(absent, present, **settings)
+    if output:
+        from prewhiten.report.files import write_evaluation
 
+        with staged_folder(output, inputs) as folder:
             write_evaluation(folder, result)
     options.show(as_json, result.to_dict(), evaluation_text(result), output)

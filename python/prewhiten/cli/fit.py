@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from prewhiten.cli import options
+from prewhiten.cli.launcher import over_ranks
 
 
 @click.command()
@@ -16,22 +17,28 @@ from prewhiten.cli import options
     "FILE", "An observer file (.npz), or the bare template (.npy, .fits).", required=True
 )
 @options.as_json
+@over_ranks
 def fit(absent: str, present: str | None, output: Path, as_json: bool, **settings: Any) -> None:
     """Fit an observer to cases without and with the signal.
 
     ABSENT and PRESENT are .npy, .npz or FITS files with the cases along the first axis, or folders
     with one case in each file. Give --read-noise or --measured.
+    Under mpiexec, the ranks share the work.
     """
     from prewhiten import observers
     from prewhiten.arrays import shape_text
-    from prewhiten.io.atomic import staged_file
+    from prewhiten.covariance.checkpoint import remove_checkpoints
+    from prewhiten.io.atomic import require_writable
     from prewhiten.io.observer_file import require_observer_suffix
     from prewhiten.report.columns import read_line
 
     require_observer_suffix(output)
-    with staged_file(output, [absent, present, settings["signal"], settings["read_noise"]]) as file:
-        observer = observers.fit(absent, present, **settings)
-        observer.write(file)
+    require_writable(output, [absent, present, settings["signal"], settings["read_noise"]])
+    checkpoint = Path(f"{output}.checkpoint") if settings["method"] == "blocks" else None
+    observer = observers.fit(absent, present, checkpoint=checkpoint, **settings)
+    observer.save(output)
+    if checkpoint:
+        remove_checkpoints(checkpoint)
 
     provenance = observer.provenance
     read = [provenance[name] for name in ("absent", "present") if provenance[name]]
@@ -42,7 +49,8 @@ def fit(absent: str, present: str | None, output: Path, as_json: bool, **setting
         "read": read,
         "backend": provenance["backend"],
         "solver": provenance["solver"],
-        "tasks": [1],  # for each process: this one did the whole fit as one task
+        "backends": provenance["backends"],
+        "tasks": provenance["tasks"],
         "output": str(output),
     }
     lines = [

@@ -29,6 +29,11 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON o
 threads = click.option(
     "--threads", type=int, metavar="N", help="Threads to use.  [default: one for each core]"
 )
+memory = click.option(
+    "--memory",
+    metavar="SIZE",
+    help="Memory for each process, such as 64M.  [default: what is free]",
+)
 seed = click.option("--seed", default=0, metavar="N", help="Decides everything random.")
 frames = click.option(
     "--frames", type=int, metavar="N", help="Regroup a stack of images into sequences of N."
@@ -77,7 +82,17 @@ def fitting(*, repeat: bool) -> Callable[[Command], Command]:
             help=f"Use these rows and columns, as Python slices them.{more}",
         ),
         frames,
+        click.option(
+            "--method",
+            default="factored",
+            metavar="NAME",
+            help="factored, or blocks: the paper's own schedule, which is far slower.",
+        ),
         threads,
+        memory,
+        click.option(
+            "--shared-files", is_flag=True, help="Under mpiexec, every rank reads the files itself."
+        ),
     ]
 
     def decorate(command: Command) -> Command:

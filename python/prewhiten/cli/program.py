@@ -3,6 +3,8 @@
 import io
 import signal
 import sys
+import traceback
+from contextlib import redirect_stdout, suppress
 from typing import Any, NoReturn
 
 import click
@@ -12,6 +14,7 @@ from prewhiten.cli.demo import demo
 from prewhiten.cli.evaluate import evaluate
 from prewhiten.cli.fit import fit
 from prewhiten.cli.info import info
+from prewhiten.cli.launcher import launch
 from prewhiten.cli.roc import roc
 from prewhiten.cli.score import score
 from prewhiten.cli.simulate import simulate
@@ -21,11 +24,23 @@ __all__ = ["main"]
 
 
 def _fail(message: str, status: int) -> NoReturn:
-    click.echo(message, err=True)
+    if launch().rank == 0:  # every rank meets the same failure
+        click.echo(message, err=True)
     sys.exit(status)
 
 
 class _Program(click.Group):
+    def main(self, *arguments: Any, **settings: Any) -> Any:
+        if launch().rank == 0:
+            return super().main(*arguments, **settings)
+        # The other ranks only serve the master, which says all that there is to say.
+        if sys.argv[1:2] not in ([fit.name], [evaluate.name], [simulate.name]):
+            sys.exit(0)
+        settings["standalone_mode"] = False
+        with redirect_stdout(io.StringIO()), suppress(click.ClickException):
+            super().main(*arguments, **settings)
+        sys.exit(0)
+
     def invoke(self, ctx: click.Context) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # for names in other alphabets
@@ -35,7 +50,7 @@ class _Program(click.Group):
             with progress.shown():
                 return super().invoke(ctx)
         except InputError as error:
-            _fail(f"Error: {error}", 2)
+            _fail(" ".join([f"Error: {error}", *getattr(error, "__notes__", [])]), 2)
         except DeviceError as error:
             _fail(f"Error: The kernels failed: {error}. Run prewhiten-selftest to learn more.", 1)
         except MemoryError:
@@ -49,6 +64,10 @@ class _Program(click.Group):
             _fail(f"Error: {error}", 1)
         except KeyboardInterrupt:
             _fail("Stopped.", 130)
+        except (click.ClickException, click.exceptions.Exit):
+            raise
+        except Exception:
+            _fail(traceback.format_exc().rstrip(), 1)
 
 
 @click.group(

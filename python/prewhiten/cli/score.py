@@ -16,6 +16,7 @@ from prewhiten.errors import InputError
 @click.option("--threshold", type=float, metavar="T", help="Call scores above T present.")
 @options.frames
 @options.threads
+@options.memory
 @options.output("FILE.csv", "Write the scores here, instead of printing them.")
 @options.as_json
 def score(
@@ -24,6 +25,7 @@ def score(
     threshold: float | None,
     frames: int | None,
     threads: int | None,
+    memory: str | None,
     output: Path | None,
     as_json: bool,
 ) -> None:
@@ -35,6 +37,7 @@ def score(
     from prewhiten.io.formats import has_known_suffix
     from prewhiten.io.tables import save_table
     from prewhiten.observers import load
+    from prewhiten.parallel import local_team
     from prewhiten.report.columns import columns, read_line
 
     if threshold is not None and not math.isfinite(threshold):
@@ -46,7 +49,7 @@ def score(
     table: dict[str, list[Any]] = {"file": [], "case": [], "score": []}
     for source in cases:
         ensemble = observer.read_cases(source, frames)
-        scores = observer.score_ensemble(ensemble, threads).ravel()
+        scores = observer.score_ensemble(ensemble, local_team(threads, memory)).ravel()
         read.append(ensemble.summary)
         table["file"] += [ensemble.file_of(case) or source for case in range(len(scores))]
         table["case"] += range(len(scores))

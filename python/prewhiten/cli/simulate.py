@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from prewhiten.cli import options
+from prewhiten.cli.launcher import over_ranks
 
 
 @click.group()
@@ -52,6 +53,7 @@ class _WithSettings(click.Command):
 @options.threads
 @options.output("DIR", "Write absent.npy and present.npy here.", required=True)
 @options.as_json
+@over_ranks
 def ao(scenario: str, output: Path, as_json: bool, **settings: Any) -> None:
     """Simulate a star with and without a planet, through adaptive optics.
 
@@ -62,11 +64,12 @@ def ao(scenario: str, output: Path, as_json: bool, **settings: Any) -> None:
 
     from prewhiten import simulate as simulators
     from prewhiten.arrays import cases_text
-    from prewhiten.io.atomic import staged_folder
+    from prewhiten.io.atomic import require_writable, staged_folder
 
     given = {name: value for name, value in settings.items() if value is not None}
+    require_writable(output, is_folder=True)
+    absent, present = simulators.ao(scenario, **given)
     with staged_folder(output) as folder:
-        absent, present = simulators.ao(scenario, **given)
         np.save(folder / "absent.npy", absent)
         np.save(folder / "present.npy", present)
     files = {name: str(output / f"{name}.npy") for name in ("absent", "present")}

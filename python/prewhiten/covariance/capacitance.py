@@ -7,8 +7,8 @@ import numpy as np
 
 from prewhiten.arrays import Floats
 from prewhiten.covariance.cholesky import Cholesky
+from prewhiten.covariance.factor import Gram
 from prewhiten.errors import InputError
-from prewhiten.native import Gram
 
 __all__ = ["MOST_CASES", "Capacitance", "require_few_enough"]
 

@@ -56,11 +56,15 @@ class Cholesky:
             )
         return result
 
-    def solve(self, right: Floats) -> Floats:
-        """A⁻¹ right."""
-        lower, result = self._lower, self.forward(right)
+    def backward(self, right: Floats) -> Floats:
+        """C⁻ᵀ right, in place."""
+        lower = self._lower
         for block in reversed(self._blocks):
             before = slice(block.start)
-            result[block] = lower[block, block].T @ result[block]
-            result[before] -= lower[block, before].T @ result[block]
-        return result
+            right[block] = lower[block, block].T @ right[block]
+            right[before] -= lower[block, before].T @ right[block]
+        return right
+
+    def solve(self, right: Floats) -> Floats:
+        """A⁻¹ right."""
+        return self.backward(self.forward(right))

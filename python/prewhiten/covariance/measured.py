@@ -11,52 +11,50 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from prewhiten import native
 from prewhiten.arrays import Floats
-from prewhiten.covariance.capacitance import require_few_enough
-from prewhiten.covariance.low_rank import LowRankCovariance, Solution
-from prewhiten.covariance.signal import checked_mean, require_signal
+from prewhiten.covariance.estimate import Estimate, require_signal
+from prewhiten.covariance.factor import Factor
+from prewhiten.covariance.low_rank import LowRankCovariance
 from prewhiten.errors import InputError
 from prewhiten.io.ensemble import Ensemble
+from prewhiten.parallel import Team
 
-__all__ = ["fit_measured"]
+__all__ = ["estimate_measured"]
 
 _SAMPLED_PAIRS = 8  # enough to see whether the classes share their noise
 
 
-def fit_measured(
-    engine: native.Engine, absent: Ensemble, present: Ensemble | None, signal: Floats | None
-) -> tuple[LowRankCovariance, Solution]:
-    """Estimate K, and solve it for the flat `signal`, or else for the class means' difference."""
+def estimate_measured(
+    team: Team, absent: Ensemble, present: Ensemble | None, signal: Floats | None
+) -> Estimate:
+    """Estimate K and, unless the flat `signal` is given, the difference of the class means."""
     terms = [absent] if present is None else [absent, present]
-    counts, pixels = [term.chosen.size for term in terms], absent.cases.pixels
-    require_few_enough(sum(counts), terms[-1].name)
-    scatters = np.empty((len(terms), pixels))
-    means = [checked_mean(engine, *pair) for pair in zip(terms, scatters, strict=True)]
-    for term, scatter in zip(terms, scatters, strict=True):
-        term.require_finite(scatter)
-    signal = require_signal(means[1] - means[0] if signal is None else signal, absent)
-    if not scatters.any():
+    factor = Factor(team, terms)
+    factor.vectors.means[...], difference, variances = factor.moments(scatter=True)
+    assert variances is not None
+    absent.require_finite(variances)
+    if signal is not None:
+        difference[...] = signal
+    signal = require_signal(difference, absent)
+    if not variances.any():
         raise InputError(
             f"The cases of {absent.name} are all alike, so they show no noise to measure. If they "
             "are noiseless expected counts, give the read noise instead."
         )
 
-    freedom = sum(counts) - len(terms)
-    variances = scatters.sum(axis=0) / freedom
-    independent = freedom / _pair_redundancy(terms, means, variances)
-    whitener = _shrunk_variances(variances, independent) ** -0.5
-    factor = native.Factor([term.cases for term in terms], means, whitener)
-    gram = native.gram(engine, factor, signal=signal)  # exact, since ρ is read from it
-    rho = _shrinkage(gram.lower, pixels, independent)
+    freedom, whitener = factor.columns - len(terms), factor.vectors.whitener
+    variances /= freedom
+    independent = freedom / _pair_redundancy(terms, factor.vectors.means, variances)
+    whitener[...] = _shrunk_variances(variances, independent) ** -0.5
+    gram = factor.gram(signal=signal)  # exact, since ρ is read from it
+    rho = _shrinkage(gram.lower, factor.pixels, independent)
 
     # D = ρV. The Gram matrix and the projection were whitened by V, so they gain 1/ρ.
     whitener /= math.sqrt(rho)
     for whitened in (gram.lower, gram.projection):
         whitened /= rho
     weights = [math.sqrt((1 - rho) / freedom)] * len(terms)
-    covariance = LowRankCovariance(engine, terms, factor, weights, gram)
-    return covariance, covariance.solution(signal, gram.projection)
+    return Estimate(LowRankCovariance(factor, weights, gram), signal, gram.projection)
 
 
 def _varies(variances: Floats) -> NDArray[np.bool_]:
@@ -83,7 +81,7 @@ def _shrunk_variances(variances: Floats, freedom: float) -> Floats:
     return shrunk
 
 
-def _pair_redundancy(terms: list[Ensemble], means: list[native.Mean], variances: Floats) -> float:
+def _pair_redundancy(terms: list[Ensemble], means: Floats, variances: Floats) -> float:
     """1 for independent classes, rising to 2 if each present case repeats an absent one's noise."""
     if len(terms) == 1 or terms[0].chosen.shape != terms[1].chosen.shape:
         return 1.0
@@ -91,7 +89,7 @@ def _pair_redundancy(terms: list[Ensemble], means: list[native.Mean], variances:
     shared = total = 0.0
     for pair in range(min(_SAMPLED_PAIRS, len(terms[0]))):
         absent, present = (
-            (term.read(slice(pair, pair + 1)).ravel() - mean.high) / scale
+            (term.read(slice(pair, pair + 1)).ravel() - mean) / scale
             for term, mean in zip(terms, means, strict=True)
         )
         shared += 2 * float(np.sum(absent * present))

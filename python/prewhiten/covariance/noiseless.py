@@ -9,70 +9,51 @@ import math
 
 import numpy as np
 
-from prewhiten import native
 from prewhiten.arrays import Floats
-from prewhiten.covariance.capacitance import require_few_enough
-from prewhiten.covariance.low_rank import LowRankCovariance, Solution
-from prewhiten.covariance.signal import checked_mean, require_signal
+from prewhiten.covariance.estimate import Estimate, require_signal
+from prewhiten.covariance.factor import Factor, object_means
+from prewhiten.covariance.low_rank import LowRankCovariance
 from prewhiten.errors import InputError
 from prewhiten.io.ensemble import Ensemble
 from prewhiten.io.stored import Stored
+from prewhiten.parallel import Team
 
-__all__ = ["fit_noiseless"]
+__all__ = ["estimate_noiseless"]
 
 
-def fit_noiseless(
-    engine: native.Engine,
+def estimate_noiseless(
+    team: Team,
     absent: Ensemble,
     present: Ensemble | None,
     signal: Floats | None,
     read_variance: Floats,
-) -> tuple[LowRankCovariance, Solution]:
-    """Estimate K, and solve it for `signal`, or else for the difference of the class means.
-
-    The two are done together because they share one pass over the absent cases. `signal` and
-    `read_variance` are flat.
-    """
-    terms, pixels = [absent], absent.cases.pixels
-    require_few_enough(len(absent), absent.name)
+    *,
+    exact: bool = False,
+) -> Estimate:
+    """Estimate K and, unless it is given, the signal. `signal` and `read_variance` are flat."""
+    terms = [absent]
     if present is not None and present.objects > 1:
-        require_few_enough(len(absent) + present.objects, present.name)
-        terms.append(_object_means(engine, present))
+        images = object_means(team, present).reshape(-1, *present.case_shape)
+        terms.append(Ensemble.of(Stored(present.name, images), len(present.case_shape)))
 
-    means, present_mean = [native.Mean.empty(pixels) for _ in terms], native.Mean.empty(pixels)
-    factor = native.Factor([term.cases for term in terms], means, np.empty(pixels))
     averaged = present if signal is None else None
-    gram = native.gram(
-        engine,
-        factor,
-        coarse=_prefers_coarse(factor.columns, pixels),
-        read_variance=read_variance,
-        signal=signal,
-        present=None if averaged is None else (averaged.cases, present_mean),
-    )
-    absent.require_finite(means[0].high)
-    _require_positive_variance(absent, means[0].high, read_variance)
+    factor = Factor(team, terms, passing=averaged)
+    signal = np.zeros(factor.pixels) if signal is None else signal.copy()
+    coarse = not exact and _prefers_coarse(factor)
+    gram = factor.gram(coarse=coarse, signal=signal, read_variance=read_variance)
+    absent.require_finite(factor.vectors.means[0])
+    _require_positive_variance(absent, factor.vectors.means[0], read_variance)
     if averaged is not None:
-        averaged.require_finite(present_mean.high)
+        averaged.require_finite(signal)
 
-    signal = require_signal(present_mean - means[0] if signal is None else signal, absent)
     weights = [1 / math.sqrt(len(term) - 1) for term in terms]
-    covariance = LowRankCovariance(engine, terms, factor, weights, gram)
-    return covariance, covariance.solution(signal, gram.projection)
+    require_signal(signal, absent)
+    return Estimate(LowRankCovariance(factor, weights, gram), signal, gram.projection)
 
 
-def _prefers_coarse(cases: int, pixels: int) -> bool:
+def _prefers_coarse(factor: Factor) -> bool:
     """Whether the coarse Gram matrix saves more time than its extra passes cost."""
-    return 192 <= cases <= pixels
-
-
-def _object_means(engine: native.Engine, present: Ensemble) -> Ensemble:
-    """Each object's image, averaged over the PSF sequences, less the first object's."""
-    images = np.zeros((present.objects, *present.case_shape))
-    first = checked_mean(engine, present[:, :1])
-    for index in range(1, present.objects):
-        images[index].flat = checked_mean(engine, present[:, index : index + 1]) - first
-    return Ensemble.of(Stored(present.name, images), len(present.case_shape))
+    return (1024 if factor.is_read_again else 192) <= factor.columns <= factor.pixels
 
 
 def _require_positive_variance(absent: Ensemble, mean: Floats, read_variance: Floats) -> None:

@@ -1,18 +1,19 @@
 """Dividing the cases into a training set and a test set that shares nothing with it."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from numbers import Real
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from prewhiten import native
 from prewhiten.errors import InputError
 from prewhiten.io.ensemble import Ensemble
 from prewhiten.io.region import Region
 from prewhiten.io.tables import read_labels
+from prewhiten.observers.scoring import score_cases
+from prewhiten.parallel import Team
 from prewhiten.stats.labels import Groups
 from prewhiten.stats.splits import CaseGroups
 
@@ -74,11 +75,24 @@ class Holdout:
             Classes(absent[absent_trains], training), Classes(absent[~absent_trains], test), held
         )
 
-    def require_unseen(self, engine: native.Engine, region: Region | None) -> None:
+    def with_classes(self, ensembles: list[Ensemble]) -> Self:
+        """The same split, of the two or four `ensembles` that it was made from, read anew."""
+        sources = (ensembles[:2], ensembles[-2:])
+        training, test = (
+            Classes(
+                *(replace(old, stored=new.stored) for old, new in zip(side, source, strict=True))
+            )
+            for side, source in zip((self.training, self.test), sources, strict=True)
+        )
+        return replace(self, training=training, test=test)
+
+    def require_unseen(self, team: Team, region: Region | None) -> None:
         """Refuse test cases that are copies of training cases, which would flatter an observer."""
         ensembles = [ensemble.within(region) for ensemble in (*self.training, *self.test)]
-        pattern = np.random.default_rng(0).uniform(1, 2, (1, ensembles[0].cases.pixels))
-        marked = [(ensemble, ensemble.scores(engine, pattern).ravel()) for ensemble in ensembles]
+        pattern = np.random.default_rng(0).uniform(1, 2, (1, ensembles[0].pixels))
+        marked = [
+            (ensemble, score_cases(team, ensemble, pattern).ravel()) for ensemble in ensembles
+        ]
         for (training, seen), (test, tested) in product(marked[:2], marked[2:]):
             if np.ptp(seen) == 0:
                 continue  # a background that never varies teaches nothing that could be overfitted

@@ -1,20 +1,22 @@
 """evaluate: from two classes of cases to held-out figures."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from prewhiten import __version__, native
+from prewhiten import __version__
 from prewhiten.arrays import Floats, Indices
 from prewhiten.errors import InputError
 from prewhiten.evaluation.holdout import Classes, GroupSource, Holdout
 from prewhiten.evaluation.results import Evaluation, RegionComparison, Result
 from prewhiten.evaluation.trials import noisy_scores, read_noise_root, trials_per_case
-from prewhiten.io.region import RegionLike
+from prewhiten.io.region import Region, RegionLike
 from prewhiten.io.sources import Source
 from prewhiten.observers import (
+    Method,
     Observer,
     Training,
     fit_observer,
@@ -22,13 +24,18 @@ from prewhiten.observers import (
     require_noise_model,
     require_observer,
 )
-from prewhiten.parallel import single_threaded_blas, thread_count
+from prewhiten.observers.budget import fit_bytes
+from prewhiten.observers.scoring import score_cases
+from prewhiten.parallel import Communicator, Team, single_threaded_blas, with_team
+from prewhiten.parallel.slabs import settle
 from prewhiten.stats import compare, roc
 from prewhiten.stats.operating_point import checked_false_alarm
 
 __all__ = ["evaluate"]
 
 MOST_TRIALS = 10_000_000
+_VECTORS_KEPT = 4  # for each observer: its template twice, its mean and its whitener
+_BYTES_A_TRIAL = 200  # both classes' scores, labels, ranks and curve
 
 
 def evaluate(
@@ -47,7 +54,11 @@ def evaluate(
     false_alarm: float = 0.01,
     trials: int = 10_000,
     seed: int = 0,
+    method: str = "factored",
     threads: int | None = None,
+    memory: int | str | None = None,
+    comm: Communicator | None = None,
+    shared_files: bool = False,
 ) -> Evaluation:
     """Fit observers, and measure how well they detect in cases that they have not seen.
 
@@ -70,42 +81,97 @@ def evaluate(
     seed : int
         With the input, decides the draws.
     """
-    require_noise_model(read_noise, measured)
-    names = list(dict.fromkeys(map(require_observer, _listed(observer))))
-    false_alarm = checked_false_alarm(false_alarm)
-    if not (isinstance(trials, Integral) and 1 <= trials <= MOST_TRIALS):
-        raise InputError(f"trials is {trials!r}; give a whole number from 1 to {MOST_TRIALS:,}.")
-    if not (isinstance(seed, Integral) and seed >= 0):
-        raise InputError(f"seed is {seed!r}; give a whole number, 0 or more.")
-    engine = native.Engine.choose(thread_count(threads))
 
-    cases = Classes(*read_classes(absent, present, frames))
-    if test is None:
-        holdout = Holdout.split(cases, groups, train_fraction)
-    elif isinstance(test, tuple | list) and len(test) == 2:
-        holdout = Holdout.given(cases, Classes(*read_classes(*test, frames, "test ")), groups)
-    else:
-        raise InputError("Give test as a pair: (absent, present).")
-    trainings = {
-        training.absent.region: training
-        for training in (
-            Training.of(*holdout.training, signal=signal, read_noise=read_noise, roi=region)
-            for region in _listed(roi)
+    def program(team: Team) -> Evaluation:
+        require_noise_model(read_noise, measured)
+        plan = _Plan.checked(observer, method, false_alarm, 1 if measured else trials, seed)
+        cases = Classes(*read_classes(absent, present, frames))
+        if test is None:
+            read, holdout = [*cases], Holdout.split(cases, groups, train_fraction)
+        elif isinstance(test, tuple | list) and len(test) == 2:
+            others = Classes(*read_classes(*test, frames, "test "))
+            read, holdout = [*cases, *others], Holdout.given(cases, others, groups)
+        else:
+            raise InputError("Give test as a pair: (absent, present).")
+        trainings = {
+            training.absent.region: training
+            for training in (
+                Training.of(*holdout.training, signal=signal, read_noise=read_noise, roi=region)
+                for region in _listed(roi)
+            )
+        }
+        holdout = holdout.with_classes(
+            settle(team, read, plan.bytes_for(team, [*trainings.values()]))
         )
-    }
-    for region in trainings:
-        holdout.require_unseen(engine, region)
+        described = {
+            "read": [one.summary for one in read],
+            "training_cases": [one.chosen.size for one in holdout.training],
+            "test_cases": [one.chosen.size for one in holdout.test],
+            "grouping": _grouping(Classes(*read[-2:]), groups),
+            "measured": bool(measured),
+            "seed": None if measured else plan.seed,
+            "backend": team.engine.backend,
+            "version": __version__,
+        }
+        return _run(team, plan, holdout, trainings, described)
 
-    draws = [trials_per_case(one.chosen.size, 1 if measured else trials) for one in holdout.test]
+    return with_team(program, comm, threads=threads, memory=memory, shared_files=shared_files)
+
+
+class _Plan(NamedTuple):
+    observers: list[str]
+    method: Method
+    false_alarm: float
+    trials: int
+    seed: int
+
+    @classmethod
+    def checked(
+        cls, observer: Any, method: str, false_alarm: float, trials: int, seed: int
+    ) -> "_Plan":
+        names = list(dict.fromkeys(map(require_observer, _listed(observer))))
+        if not (isinstance(trials, Integral) and 1 <= trials <= MOST_TRIALS):
+            raise InputError(
+                f"trials is {trials!r}; give a whole number from 1 to {MOST_TRIALS:,}."
+            )
+        if not (isinstance(seed, Integral) and seed >= 0):
+            raise InputError(f"seed is {seed!r}; give a whole number, 0 or more.")
+        return cls(
+            names, Method.of(method), checked_false_alarm(false_alarm), int(trials), int(seed)
+        )
+
+    def bytes_for(self, team: Team, trainings: list[Training]) -> int:
+        """The largest fit, with what every observer keeps of its own and of its scores."""
+        pairs = [(name, training) for name in self.observers for training in trainings]
+        kept = sum(
+            8 * (_VECTORS_KEPT * one.absent.pixels + len(one.absent) ** 2)
+            + _BYTES_A_TRIAL * self.trials
+            for _, one in pairs
+        )
+        return kept + max(fit_bytes(team, *pair, self.method.name) for pair in pairs)
+
+
+def _run(
+    team: Team,
+    plan: _Plan,
+    holdout: Holdout,
+    trainings: dict[Region | None, Training],
+    described: dict[str, Any],
+) -> Evaluation:
+    for region in trainings:
+        holdout.require_unseen(team, region)
+    draws = [trials_per_case(one.chosen.size, plan.trials) for one in holdout.test]
     labels = _score_labels(holdout, draws)
     results, comparisons = [], []
-    for region, training in trainings.items():
-        observers = [fit_observer(engine, name, training) for name in names]
-        scores = _held_out_scores(engine, observers, training, holdout.test, draws, int(seed))
+    for region, given in trainings.items():
+        absent, present = (ensemble.within(region) for ensemble in holdout.training)
+        training = replace(given, absent=absent, present=present)
+        observers = [fit_observer(team, name, training, plan.method) for name in plan.observers]
+        scores = _held_out_scores(team, observers, training, holdout.test, draws, plan.seed)
         where = str(region) if region else None
         results += [
             Result(
-                **vars(roc(*scores[fitted.name], false_alarm=false_alarm, **labels)),
+                **vars(roc(*scores[fitted.name], false_alarm=plan.false_alarm, **labels)),
                 observer=fitted.name,
                 roi=where,
                 fitted=fitted,
@@ -115,18 +181,7 @@ def evaluate(
             for fitted in observers
         ]
         comparisons += [RegionComparison(**vars(c), roi=where) for c in compare(scores, **labels)]
-
-    method = {
-        "read": [one.summary for one in (cases if test is None else (*cases, *holdout.test))],
-        "training_cases": [one.chosen.size for one in holdout.training],
-        "test_cases": [one.chosen.size for one in holdout.test],
-        "grouping": _grouping(holdout.test if test else cases, groups),
-        "measured": bool(measured),
-        "seed": None if measured else int(seed),
-        "backend": engine.backend,
-        "version": __version__,
-    }
-    return Evaluation(results, comparisons, labels["groups"], labels["objects"], method)
+    return Evaluation(results, comparisons, labels["groups"], labels["objects"], described)
 
 
 def _listed(option: Any) -> list[Any]:
@@ -155,7 +210,7 @@ def _score_labels(holdout: Holdout, draws: list[Indices]) -> dict[str, Any]:
 
 
 def _held_out_scores(
-    engine: native.Engine,
+    team: Team,
     observers: list[Observer],
     training: Training,
     test: Classes,
@@ -166,7 +221,7 @@ def _held_out_scores(
     templates = np.stack([observer.template.ravel() for observer in observers])
     classes = [ensemble.within(training.absent.region) for ensemble in test]
     if training.read_noise is None:
-        scores = [ensemble.scores(engine, templates) for ensemble in classes]
+        scores = [score_cases(team, ensemble, templates) for ensemble in classes]
     else:
         with single_threaded_blas():
             root, seeds = (
@@ -174,7 +229,7 @@ def _held_out_scores(
                 np.random.SeedSequence(seed).spawn(2),
             )
             scores = [
-                noisy_scores(engine, ensemble, templates, root, trials, class_seed)
+                noisy_scores(team, ensemble, templates, root, trials, class_seed)
                 for ensemble, trials, class_seed in zip(classes, draws, seeds, strict=True)
             ]
     return {one.name: (scores[0][k], scores[1][k]) for k, one in enumerate(observers)}

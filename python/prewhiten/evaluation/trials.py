@@ -8,6 +8,8 @@ from prewhiten import native
 from prewhiten.arrays import Floats, Indices
 from prewhiten.io.ensemble import Ensemble
 from prewhiten.observers import Observer, Training
+from prewhiten.observers.scoring import score_runs
+from prewhiten.parallel import Team
 
 __all__ = ["noisy_scores", "read_noise_root", "trials_per_case"]
 
@@ -39,7 +41,7 @@ def read_noise_root(observers: Sequence[Observer], training: Training) -> Floats
 
 
 def noisy_scores(
-    engine: native.Engine,
+    team: Team,
     cases: Ensemble,
     templates: Floats,
     read_noise: Floats,
@@ -49,7 +51,14 @@ def noisy_scores(
     """Return (observers, trials) scores. All observers see the same photons in a trial."""
     photon_seed = int(seed.generate_state(1, np.uint64)[0])
     try:
-        scores = native.score_poisson(engine, cases.cases, templates, trials, photon_seed)
+        scores = score_runs(
+            team,
+            cases,
+            templates,
+            "Noise trials",
+            native.score_poisson,
+            lambda run: (trials[run], photon_seed, int(trials[: run.start].sum())),
+        )
     except native.NotACountError:
         cases.refuse_first(
             lambda values: ~((values >= native.LEAST_COUNT) & (values <= native.GREATEST_COUNT)),

@@ -11,7 +11,23 @@ from prewhiten.errors import InputError
 from prewhiten.io.formats import has_known_suffix
 from prewhiten.io.sources import split_source
 
-__all__ = ["staged_file", "staged_folder"]
+__all__ = ["require_writable", "staged_file", "staged_folder"]
+
+
+def require_writable(
+    path: str | os.PathLike[str], inputs: Iterable[object] = (), *, is_folder: bool = False
+) -> None:
+    """Try the output before long work, and leave no trace that a killed process would keep."""
+    target = Path(path)
+    with _reporting(path), suppress(_TrialOverError):
+        if not is_folder:
+            _require_replaceable(target, inputs)
+        with _staging(target if is_folder else target.resolve().parent, ()):
+            raise _TrialOverError
+
+
+class _TrialOverError(Exception):
+    """Ends a staging as a failure does."""
 
 
 @contextmanager

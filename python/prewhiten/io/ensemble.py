@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
@@ -10,16 +11,16 @@ from typing import Any, NoReturn, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from prewhiten import native
 from prewhiten.arrays import Floats, Indices, cases_text, shape_text
 from prewhiten.errors import InputError
 from prewhiten.io.region import Region
+from prewhiten.io.slab import Slab
 from prewhiten.io.stored import Stored, first_place
-from prewhiten.progress import track
 
 __all__ = ["Ensemble", "group_frames"]
 
 _CHUNK_VALUES = 1 << 18  # read at a time by the methods that work in NumPy
+_THREADED_READ_BYTES = 1 << 16
 
 
 def group_frames(stored: Stored, frames: int | None) -> Stored:
@@ -34,7 +35,7 @@ def group_frames(stored: Stored, frames: int | None) -> Stored:
             f"{stored.name} is {shape_text(shape)}, which cannot be regrouped into sequences of "
             f"{frames!r} frames. That needs a stack of images whose number it divides."
         )
-    return replace(stored, values=stored.values.reshape(-1, frames, *shape[1:]))
+    return replace(stored, values=stored.values.reshape((shape[0] // frames, frames, *shape[1:])))
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,17 +57,21 @@ class Ensemble:
         leading = stored.values.shape[:-case_axes] or (1,)
         return cls(stored, np.arange(math.prod(leading)).reshape(leading), case_axes == 3)
 
-    @cached_property
-    def _view(self) -> NDArray[Any]:
-        """The stored values as (..., frames, rows, columns), cut to the region."""
-        view = self.stored.values if self.is_sequence else self.stored.values[..., None, :, :]
-        view = view if view.ndim > 3 else view[None]
-        return view[..., *self.region.slices] if self.region else view
+    @property
+    def _leading(self) -> tuple[int, ...]:
+        return self.stored.values.shape[: -2 - self.is_sequence] or (1,)
+
+    @property
+    def _stored_case(self) -> tuple[int, ...]:
+        """(frames, rows, columns), before any region is cut out."""
+        return self.frames, *self.stored.values.shape[-2:]
 
     @cached_property
-    def cases(self) -> native.Cases:
-        """All the cases in one list, for the kernels."""
-        return native.Cases(self._view, self.chosen.ravel(), self.stored.scale, self.stored.offset)
+    def _view(self) -> NDArray[Any]:
+        """Resident values as (..., frames, rows, columns), cut to the region."""
+        view = self.stored.array() if self.is_sequence else self.stored.array()[..., None, :, :]
+        view = view if view.ndim > 3 else view[None]
+        return view[..., *self.region.slices] if self.region else view
 
     @property
     def name(self) -> str:
@@ -74,11 +79,20 @@ class Ensemble:
 
     @property
     def frames(self) -> int:
-        return int(self._view.shape[-3])
+        return self.stored.values.shape[-3] if self.is_sequence else 1
 
     @property
     def image_shape(self) -> tuple[int, int]:
-        return self._view.shape[-2], self._view.shape[-1]
+        *_, rows, columns = self.stored.values.shape
+        return self.region.shape if self.region else (rows, columns)
+
+    @cached_property
+    def pixels(self) -> int:
+        return math.prod(self.case_shape)
+
+    @property
+    def value_bytes(self) -> int:
+        return self.stored.values.dtype.itemsize
 
     @property
     def case_shape(self) -> tuple[int, ...]:
@@ -106,49 +120,92 @@ class Ensemble:
     def within(self, region: Region | None) -> Self:
         return replace(self, region=region) if region else self
 
-    def read(self, cases: slice, frames: slice = slice(None)) -> Floats:
+    def flattened(self) -> Self:
+        """The same cases in one list, without an axis for objects."""
+        return replace(self, chosen=self.chosen.ravel())
+
+    def resident(self) -> Self:
+        return replace(self, stored=self.stored.resident())
+
+    def slab(self, pixels: slice = slice(None), threads: int = 1) -> Slab:
+        """A run of the pixels of every case: a view if it can be, and otherwise a copy."""
+        first, end, _ = pixels.indices(self.pixels)
+        chosen, scaling = self.chosen.ravel(), (self.stored.scale, self.stored.offset)
+        if self.stored.is_resident and end - first == self.pixels:
+            return Slab(self._view, chosen, *scaling)
+        if self.stored.is_resident and self._view.flags.c_contiguous:
+            return Slab(self._view.reshape(-1, 1, 1, self.pixels)[..., pixels], chosen, *scaling)
+
+        values = np.empty((len(chosen), end - first), self.stored.values.dtype)
+
+        def fill(cases: Indices) -> None:
+            for case in cases.tolist():
+                self.read_into(values[case], case, first)
+
+        # Short reads spend longer on Python's lock than on the copy.
+        shares = threads if values[0].nbytes >= _THREADED_READ_BYTES else 1
+        with ThreadPoolExecutor(shares) as pool:
+            list(
+                (pool.map if shares > 1 else map)(
+                    fill, np.array_split(np.arange(len(chosen)), shares)
+                )
+            )
+        return Slab(values[:, None, None], np.arange(len(chosen)), *scaling)
+
+    def read_into(self, run: NDArray[Any], case: int, first: int) -> None:
+        """Fill `run` with one case's stored values, from its pixel number `first` on."""
+        if not (self.region or self.stored.is_resident):
+            self.stored.read_into(run, int(self.chosen.flat[case]) * self.pixels + first)
+            return
+        rows, columns = self.image_shape
+        while run.size:
+            frame, start = divmod(first, rows * columns)
+            count = min(run.size, rows * columns - start)
+            lines = self._lines(
+                case, frame, range(start // columns, -(-(start + count) // columns))
+            )
+            run[:count] = lines.reshape(-1)[start % columns :][:count]
+            run, first = run[count:], first + count
+
+    def _lines(self, case: int, frame: int, rows: range) -> NDArray[Any]:
+        """Some rows of one frame, within the region."""
+        if self.stored.is_resident:
+            index: tuple[Any, ...] = (
+                *self._stored_index(case),
+                frame,
+                slice(rows.start, rows.stop),
+            )
+            return self._view[index]
+        assert self.region is not None
+        frames, height, width = self._stored_case
+        top = (int(self.chosen.flat[case]) * frames + frame) * height + self.region.rows.start
+        lines = np.empty((len(rows), width), self.stored.values.dtype)
+        self.stored.read_into(lines.reshape(-1), (top + rows.start) * width)
+        return lines[:, self.region.slices[1]]
+
+    def read(self, cases: slice) -> Floats:
         """Copy some cases, as (cases, frames, rows, columns)."""
-        places = np.unravel_index(self.chosen.ravel()[cases], self._view.shape[:-3])
-        index: tuple[Any, ...] = (*places, frames)
-        return self.stored.physical(self._view[index])
+        return self.flattened()[cases].slab().floats().reshape(-1, self.frames, *self.image_shape)
 
-    def scores(self, engine: native.Engine, templates: Floats) -> Floats:
-        """Each flat template's score for each case, as (templates, cases)."""
-        scores = native.score(engine, self.cases, templates)
-        self.require_finite(scores)
-        return scores
-
-    def _chunks(self) -> list[slice]:
-        step = max(1, _CHUNK_VALUES // math.prod(self.case_shape))
+    def chunks(self) -> list[slice]:
+        """Runs of cases that are small enough to read at once."""
+        step = max(1, _CHUNK_VALUES // self.pixels)
         return [slice(first, first + step) for first in range(0, self.chosen.size, step)]
-
-    @cached_property
-    def long_exposures(self) -> "Ensemble":
-        """Each case summed over its frames."""
-        if not self.is_sequence:
-            return self
-        sums = np.empty((self.chosen.size, *self.image_shape))
-        with np.errstate(invalid="ignore", over="ignore"):
-            for chunk in track(self._chunks(), "Summing frames"):
-                self.read(chunk).sum(axis=1, out=sums[chunk])
-        self.require_finite(sums)
-        sums = sums.reshape(*self.chosen.shape, *self.image_shape)
-        return Ensemble.of(Stored(f"{self.name}, summed over frames,", sums), case_axes=2)
 
     def pixel_text(self, pixel: int) -> str:
         """Say where a case's pixel number `pixel` is in the stored images."""
-        frame, row, column = np.unravel_index(pixel, self._view.shape[-3:])
+        frame, row, column = np.unravel_index(pixel, (self.frames, *self.image_shape))
         if self.region:
             row, column = row + self.region.rows.start, column + self.region.columns.start
         return f"frame {frame}, " * self.is_sequence + f"row {row}, column {column}"
 
     def _stored_index(self, case: int) -> tuple[int, ...]:
-        return tuple(map(int, np.unravel_index(self.chosen.flat[case], self._view.shape[:-3])))
+        return tuple(map(int, np.unravel_index(self.chosen.flat[case], self._leading)))
 
     def file_of(self, case: int) -> str | None:
         """The file that holds case number `case`, if each has its own."""
         files = self.stored.files
-        return files[self._stored_index(case)[0]] if len(files) == len(self._view) else None
+        return files[self._stored_index(case)[0]] if len(files) == self._leading[0] else None
 
     def case_text(self, case: int) -> str:
         """Say which stored case this ensemble's case number `case` is."""
@@ -158,8 +215,8 @@ class Ensemble:
 
     def refuse_first(self, is_bad: Callable[[Floats], NDArray[np.bool_]], advice: str) -> None:
         """Raise InputError at the first value that `is_bad`, if there is one."""
-        for chunk in self._chunks():
-            values = self.read(chunk).reshape(-1, math.prod(self.case_shape))
+        for chunk in self.chunks():
+            values = self.read(chunk).reshape(-1, self.pixels)
             if (bad := is_bad(values)).any():
                 case, pixel = first_place(bad)
                 raise InputError(

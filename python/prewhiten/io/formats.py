@@ -1,15 +1,19 @@
-"""One array from one file: .npy, .npz or FITS. Large arrays are mapped, not read."""
+"""One array from one file: .npy, .npz or FITS. Plain arrays are left on disk."""
 
 import io
+import math
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
+from numpy.typing import NDArray
 
 from prewhiten.errors import InputError
+from prewhiten.io.lazy import FileArray
 from prewhiten.io.stored import Stored
 
 __all__ = ["SUFFIXES", "has_known_suffix", "read_file"]
@@ -29,10 +33,21 @@ def _pick(path: Path, names: Sequence[str], wanted: str | None) -> int:
     )
 
 
+def _left_on_disk(stored: Stored, mapped: NDArray[Any], path: Path, first_byte: int) -> Stored:
+    """Put off the choice between mapping and reading, if the checked values are the file's own."""
+    values = stored.array()
+    if not (values.flags.c_contiguous and np.may_share_memory(values, mapped)):
+        return stored
+    return replace(
+        stored, values=FileArray(values.shape, values.dtype, path.absolute(), first_byte)
+    )
+
+
 def _read_npy(path: Path, name: str, wanted: str | None) -> Stored:
     if wanted is not None:
         raise InputError(f"{path} holds a single array; leave out ':{wanted}'.")
-    return Stored.of(name, np.lib.format.open_memmap(path, mode="r"))
+    mapped = np.lib.format.open_memmap(path, mode="r")
+    return _left_on_disk(Stored.of(name, mapped), mapped, path, mapped.offset)
 
 
 def _read_npz(path: Path, name: str, wanted: str | None) -> Stored:
@@ -54,7 +69,11 @@ def _read_fits(path: Path, name: str, wanted: str | None) -> Stored:
                 labels = [unit.name for unit in images.values()]
                 names = labels if all(labels) and len(set(labels)) == len(labels) else names
             image = list(images.values())[_pick(path, names, wanted)]
-            return _fits_values(name, image.header.copy(), image.data)
+            header, data = image.header.copy(), image.data
+            if path.suffix.lower() in _PACKINGS or isinstance(image, fits.CompImageHDU):
+                return _fits_values(Stored.of(name, data), header)
+            stored = _left_on_disk(Stored.of(name, data), data, path, image.fileinfo()["datLoc"])
+            return _fits_values(stored, header)
 
 
 def _open_unpacked(path: Path) -> BinaryIO:
@@ -64,14 +83,28 @@ def _open_unpacked(path: Path) -> BinaryIO:
     return path.open("rb")
 
 
-def _fits_values(name: str, header: Any, data: Any) -> Stored:
+def _fits_values(stored: Stored, header: Any) -> Stored:
     scale, offset = float(header.get("BSCALE", 1)), float(header.get("BZERO", 0))
-    blank = data.dtype.kind in "iu" and "BLANK" in header and data == header["BLANK"]
-    if data.dtype.kind == "i" and offset == 2**63:  # unsigned, and too large an offset for doubles
-        data, offset = data.astype(np.uint64) + np.uint64(2**63), 0.0
-    return Stored.of(
-        name, np.ma.masked_array(data, blank) if np.any(blank) else data, scale, offset
-    )
+    is_integer = stored.values.dtype.kind in "iu"
+    has_blanks = is_integer and "BLANK" in header and _holds(stored, header["BLANK"])
+    is_uint64 = stored.values.dtype.kind == "i" and offset == 2**63  # too large for doubles
+    if not (has_blanks or is_uint64):
+        return replace(stored, scale=scale, offset=offset)
+    raw = stored.array()
+    data = raw.astype(np.uint64) + np.uint64(2**63) if is_uint64 else raw
+    if has_blanks:
+        data = np.ma.masked_array(data, raw == header["BLANK"])
+    return Stored.of(stored.name, data, scale, 0.0 if is_uint64 else offset)
+
+
+def _holds(stored: Stored, value: int) -> bool:
+    size, step = math.prod(stored.values.shape), 1 << 20
+    for start in range(0, size, step):
+        run = np.empty(min(step, size - start), stored.values.dtype)
+        stored.read_into(run, start)
+        if (run == value).any():
+            return True
+    return False
 
 
 _PACKINGS = {".gz": "gzip", ".bz2": "bz2"}

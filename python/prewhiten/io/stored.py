@@ -1,6 +1,6 @@
 """An array of real numbers as it is stored, with the name that messages call it by."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from prewhiten.arrays import Floats, shape_text
 from prewhiten.errors import InputError
+from prewhiten.io.lazy import LazyArray
 from prewhiten.native import is_readable
 
-__all__ = ["Stored", "first_place"]
+__all__ = ["Stored", "first_place", "physical"]
 
 
 def first_place(mask: NDArray[np.bool_]) -> tuple[int, ...]:
@@ -18,12 +19,21 @@ def first_place(mask: NDArray[np.bool_]) -> tuple[int, ...]:
     return tuple(int(index) for index in np.unravel_index(np.argmax(mask), mask.shape))
 
 
+def physical(stored: NDArray[Any], scale: float, offset: float) -> Floats:
+    """What stored values stand for, as a new array."""
+    floats = stored.astype(np.float64, order="C")
+    if (scale, offset) != (1, 0):
+        floats *= scale
+        floats += offset
+    return floats
+
+
 @dataclass(frozen=True, eq=False)
 class Stored:
     """Values that stand for ``values * scale + offset``, in a type that the kernels read."""
 
     name: str
-    values: NDArray[Any]
+    values: NDArray[Any] | LazyArray
     scale: float = 1.0
     offset: float = 0.0
     files: tuple[str, ...] = ()  # for a folder: the file behind each index of the first axis
@@ -53,16 +63,26 @@ class Stored:
         return cls(name, values, scale, offset)
 
     @property
-    def is_scaled(self) -> bool:
-        return (self.scale, self.offset) != (1, 0)
+    def is_resident(self) -> bool:
+        """Whether the values are in memory, or mapped to it."""
+        return not isinstance(self.values, LazyArray)
+
+    def array(self) -> NDArray[Any]:
+        """The values, loaded if they are not yet."""
+        return self.values.load() if isinstance(self.values, LazyArray) else self.values
+
+    def resident(self) -> Self:
+        return replace(self, values=self.array())
+
+    def read_into(self, run: NDArray[Any], start: int) -> None:
+        """Fill the flat array `run` with the stored values from number `start` on."""
+        if isinstance(self.values, LazyArray):
+            self.values.read_into(run, start)
+        else:
+            run[...] = self.values.reshape(-1)[start : start + run.size]
 
     def physical(self, part: NDArray[Any]) -> Floats:
-        """What `part`, which was cut from `values`, stands for, as a new array."""
-        floats = part.astype(np.float64, order="C")
-        if self.is_scaled:
-            floats *= self.scale
-            floats += self.offset
-        return floats
+        return physical(part, self.scale, self.offset)
 
 
 def _holds_masks(array: ArrayLike) -> bool:

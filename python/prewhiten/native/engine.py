@@ -1,9 +1,10 @@
 """Which kernels run, on how many threads; and making a long call that Ctrl-C can stop."""
 
 import os
+import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from prewhiten.errors import InputError
@@ -32,10 +33,11 @@ def backend_note() -> str:
 
 @dataclass(frozen=True)
 class Engine:
-    """A back end and a number of threads."""
+    """A back end and a number of threads. Setting `stop` cancels its calls, from any thread."""
 
     backend: str
     threads: int
+    stop: threading.Event = field(default_factory=threading.Event)
 
     @classmethod
     def choose(cls, threads: int) -> Self:
@@ -51,6 +53,7 @@ class Engine:
 
     def call(self, function: Callable[..., int], *arguments: Any, cost: float, label: str) -> None:
         """Call ``function(run, *arguments)`` and check its status."""
+        self._require_wanted()
         backend = ffi.new("char[]", self.backend.encode())
         run = ffi.new("pw_run *", {"backend": backend, "threads": min(self.threads, 2**31 - 1)})
         if cost < _QUICK_COST:
@@ -63,6 +66,11 @@ class Engine:
                 for percent in track(range(100), label):
                     while not future.done() and 100 * run.steps_done <= percent * run.steps:
                         wait([future], _POLL_SECONDS)
+                        self._require_wanted()
                 check(future.result())
             finally:
                 run.stop = 1
+
+    def _require_wanted(self) -> None:
+        if self.stop.is_set():
+            raise CancelledError

@@ -1,7 +1,7 @@
 """The library's passes over the data, on NumPy arrays. prewhiten.h defines each."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,10 +13,9 @@ from prewhiten.native.library import ffi, lib, pointer
 
 __all__ = [
     "Factor",
-    "Gram",
     "Mean",
+    "add_gram",
     "apply_block",
-    "gram",
     "moments",
     "project",
     "score",
@@ -36,9 +35,10 @@ class Mean:
         return cls(np.empty(pixels), np.empty(pixels))
 
     def __sub__(self, other: Self) -> Floats:
-        difference = self.high - other.high  # exact where the two are close
-        difference += self.low
-        difference -= other.low
+        with np.errstate(invalid="ignore"):  # callers look for values that are not finite
+            difference = self.high - other.high  # exact where the two are close
+            difference += self.low
+            difference -= other.low
         return difference
 
 
@@ -59,13 +59,6 @@ class Factor:
         self.struct = ffi.new("pw_factor *", [fields, len(terms), diagonal])
 
 
-class Gram(NamedTuple):
-    lower: Floats  # the lower triangle of BᵀB, with zeros above it
-    projection: Floats  # Bᵀ(whitener * s)
-    coarse: bool
-    rounding: float  # about the error of BᵀB, as a fraction of its diagonal
-
-
 def moments(engine: Engine, cases: Cases, scatter: Floats | None = None) -> Mean:
     """Return each pixel's mean. `scatter` receives the sum of squares about it."""
     mean = Mean.empty(cases.pixels)
@@ -75,21 +68,24 @@ def moments(engine: Engine, cases: Cases, scatter: Floats | None = None) -> Mean
     return mean
 
 
-def gram(
+def add_gram(
     engine: Engine,
     factor: Factor,
+    lower: Floats,
+    projection: Floats,
     *,
     coarse: bool = False,
     read_variance: Floats | None = None,
     signal: Floats | None = None,
     present: tuple[Cases, Mean] | None = None,
-) -> Gram:
-    """Form BᵀB. With `read_variance`, first fill in the factor's means and whitener.
+) -> tuple[bool, float]:
+    """Add BᵀB to the lower triangle of `lower`, and Bᵀ(whitener * s) to `projection`.
 
-    The signal s is `signal`, or the mean of `present`, which is filled in, less the first term's.
+    With `read_variance`, first fill in the factor's means and whitener. The signal s is `signal`,
+    or the mean of `present`, which is filled in, less the first term's. Return whether BᵀB was
+    coarse, and about what its error is, as a fraction of its diagonal.
     """
     columns, vector = factor.columns, (factor.pixels,)
-    lower, projection = np.zeros((columns, columns)), np.zeros(columns)
     fields = {
         "read_variance": pointer(read_variance, vector),
         "signal": pointer(signal, vector),
@@ -101,7 +97,7 @@ def gram(
     job = ffi.new("pw_gram_job *", fields)
     cost = factor.pixels * (columns * (1 + columns / 64) + (present[0].count if present else 0))
     engine.call(lib.pw_gram, factor.struct, job, cost=cost, label="Gram matrix")
-    return Gram(lower, projection, bool(job.coarse), job.rounding)
+    return bool(job.coarse), job.rounding
 
 
 def project(engine: Engine, factor: Factor, weights: Floats, vector: Floats) -> Floats:
@@ -121,7 +117,8 @@ def project(engine: Engine, factor: Factor, weights: Floats, vector: Floats) -> 
 
 def apply_block(engine: Engine, left: Floats, right: Floats, vector: Floats) -> Floats:
     """Return ``(left.T @ right) @ vector``, forming the block in that order, tile by tile."""
-    sides = [Cases(side.T[:, None, None], np.arange(side.shape[1])) for side in (left, right)]
+    rows = [np.ascontiguousarray(side.T) for side in (left, right)]
+    sides = [Cases(side[:, None, None], np.arange(len(side))) for side in rows]
     result = np.zeros(sides[0].count)
     engine.call(
         lib.pw_apply_block,
@@ -152,11 +149,16 @@ def score(engine: Engine, cases: Cases, templates: Floats) -> Floats:
 
 
 def score_poisson(
-    engine: Engine, cases: Cases, templates: Floats, trials: NDArray[np.integer[Any]], seed: int
+    engine: Engine,
+    cases: Cases,
+    templates: Floats,
+    trials: NDArray[np.integer[Any]],
+    seed: int,
+    before: int = 0,
 ) -> Floats:
-    """Draw case l trials[l] times, and return the scores (templates, all trials in order)."""
-    first_trial = np.concatenate([[0], np.cumsum(trials)]).astype(np.int64)
-    scores = np.empty((int(first_trial[-1]), len(templates)))
+    """Draw case l trials[l] times, after `before` trials of other cases: (templates, trials)."""
+    first_trial = np.cumsum([before, *trials], dtype=np.int64)
+    scores = np.empty((int(first_trial[-1]) - before, len(templates)))
     engine.call(
         lib.pw_score_poisson,
         *_template_arguments(templates, cases),

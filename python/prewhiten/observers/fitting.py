@@ -1,6 +1,8 @@
 """Fitting the observers: w = K⁻¹s, for each one's view of the data and its K."""
 
+import os
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,56 +11,94 @@ import numpy as np
 from prewhiten import __version__
 from prewhiten.arrays import Floats
 from prewhiten.covariance import (
+    Factor,
     LowRankCovariance,
-    checked_mean,
-    fit_measured,
-    fit_noiseless,
+    estimate_measured,
+    estimate_noiseless,
     require_signal,
+    solve_by_blocks,
 )
 from prewhiten.errors import InputError
 from prewhiten.io.ensemble import Ensemble
 from prewhiten.io.region import RegionLike
 from prewhiten.io.sources import Source
-from prewhiten.native import Engine
+from prewhiten.observers.budget import fit_bytes
 from prewhiten.observers.observer import Observer
 from prewhiten.observers.training import Training, read_absent, read_classes, require_noise_model
-from prewhiten.parallel import thread_count
+from prewhiten.parallel import Communicator, Team, with_team
+from prewhiten.parallel.slabs import settle
 
-__all__ = ["OBSERVERS", "fit", "fit_observer", "require_observer"]
+__all__ = ["OBSERVERS", "Method", "fit", "fit_observer", "require_observer"]
+
+
+class Method(NamedTuple):
+    """How to solve for the template."""
+
+    name: str = "factored"
+    checkpoint: Path | None = None
+
+    @classmethod
+    def of(cls, name: str, checkpoint: str | os.PathLike[str] | None = None) -> "Method":
+        if name not in ("factored", "blocks"):
+            raise InputError(f"There is no method {name!r}; choose factored or blocks.")
+        if checkpoint is not None and name != "blocks":
+            raise InputError("Only the blocks method keeps a checkpoint; choose it, or give none.")
+        return cls(name, None if checkpoint is None else Path(checkpoint))
 
 
 class _Fitted(NamedTuple):
     template: Floats
+    tasks: list[int]
     covariance: LowRankCovariance | None = None
     solver: dict[str, Any] | None = None
 
 
-def _hotelling(engine: Engine, training: Training) -> _Fitted:
-    absent, present, read_variance = training.absent, training.present, training.read_variance
-    signal = None if training.signal is None else training.signal.ravel()
-    if read_variance is None:
-        covariance, solution = fit_measured(engine, absent, present, signal)
-    else:
-        covariance, solution = fit_noiseless(engine, absent, present, signal, read_variance)
-    solver = {"gram": solution.gram, "passes": solution.passes, "error": solution.error}
-    return _Fitted(solution.values, covariance, solver)
+def _hotelling(team: Team, training: Training, method: Method) -> _Fitted:
+    read_variance, by_blocks = training.read_variance, method.name == "blocks"
+    given = (
+        training.absent,
+        training.present,
+        None if training.signal is None else training.signal.ravel(),
+    )
+    covariance, signal, projection = (
+        estimate_measured(team, *given)
+        if read_variance is None
+        else estimate_noiseless(team, *given, read_variance, exact=by_blocks)
+    )
+    solution = (
+        solve_by_blocks(covariance, signal, method.checkpoint)
+        if by_blocks
+        else covariance.solution(signal, projection)
+    )
+    solver = {
+        "method": method.name,
+        "gram": solution.gram,
+        "passes": solution.passes,
+        "error": solution.error,
+    }
+    return _Fitted(solution.values, solution.tasks, covariance, solver)
 
 
-def _spatial_hotelling(engine: Engine, training: Training) -> _Fitted:
-    return _hotelling(engine, training.long_exposure())
+def _spatial_hotelling(team: Team, training: Training, method: Method) -> _Fitted:
+    room, team.room = team.room, team.room // 2  # the other half is for the sums
+    try:
+        return _hotelling(team, training.long_exposure(team.room), method)
+    finally:
+        team.room = room
 
 
-def _matched_filter(engine: Engine, training: Training) -> _Fitted:
+def _matched_filter(team: Team, training: Training, _: Method) -> _Fitted:
     absent, signal = training.absent, training.signal
-    absent_mean = checked_mean(engine, absent)
-    if signal is None:
-        assert training.present is not None
-        signal = checked_mean(engine, training.present) - absent_mean
-    return _Fitted(require_signal(signal.reshape(-1, *absent.image_shape).sum(axis=0), absent))
+    classes = (
+        [absent] if signal is not None or training.present is None else [absent, training.present]
+    )
+    difference = Factor(team, classes, kept=False).moments()[1]  # also checks the values
+    summed = (difference if signal is None else signal).reshape(-1, *absent.image_shape).sum(axis=0)
+    return _Fitted(require_signal(summed, absent), team.tasks)
 
 
 class _Recipe(NamedTuple):
-    fit: Callable[[Engine, Training], _Fitted]
+    fit: Callable[[Team, Training, Method], _Fitted]
     long_exposure: bool  # whether it sees only the sum of the frames
 
 
@@ -88,7 +128,12 @@ def fit(
     observer: str | None = None,
     roi: RegionLike | None = None,
     frames: int | None = None,
+    method: str = "factored",
+    checkpoint: str | os.PathLike[str] | None = None,
     threads: int | None = None,
+    memory: int | str | None = None,
+    comm: Communicator | None = None,
+    shared_files: bool = False,
 ) -> Observer:
     """Fit a linear observer. Any array may also be given as the path of a file or a folder.
 
@@ -110,8 +155,18 @@ def fit(
         The region of each image to use.
     frames : int, optional
         Regroup stacks of images into sequences of this length.
+    method : {"factored", "blocks"}
+        "blocks" is the paper's own schedule, and is hundreds of times slower.
+    checkpoint : path, optional
+        A folder in which "blocks" keeps its finished frames, and from which it resumes.
     threads : int, optional
-        By default, one for each core.
+        By default, one for each core, shared among the ranks on a machine.
+    memory : bytes, or text such as "64M", optional
+        What each process may use, besides arrays that it was given. By default, what is available.
+    comm : mpi4py communicator, optional
+        Every rank calls `fit` and gets the observer. Only rank 0 needs the cases.
+    shared_files : bool
+        Whether every rank can read the files, at the same paths, and should.
 
     Examples
     --------
@@ -119,33 +174,49 @@ def fit(
     >>> fit(absent, absent + [8, 0], read_noise=2).template  # 8 / (2**2 + 12)
     array([[0.5, 0. ]])
     """
-    require_noise_model(read_noise, measured)
-    name, engine = require_observer(observer), Engine.choose(thread_count(threads))
-    if present is None and signal is None:
-        raise InputError("Give the cases with the signal (present), or the signal itself.")
-    classes = (
-        (read_absent(absent, frames), None)
-        if present is None
-        else read_classes(absent, present, frames)
-    )
-    training = Training.of(*classes, signal=signal, read_noise=read_noise, roi=roi)
-    if classes[1] is not None and classes[1].objects == 1 and signal is not None and not measured:
+
+    def program(team: Team) -> Observer:
+        require_noise_model(read_noise, measured)
+        name, how = require_observer(observer), Method.of(method, checkpoint)
+        training = _read_training(
+            absent, present, frames, signal=signal, read_noise=read_noise, roi=roi
+        )
+        classes = [training.absent, *filter(None, [training.present])]
+        first, *others = settle(team, classes, fit_bytes(team, name, training, method))
+        training = replace(training, absent=first, present=others[0] if others else None)
+        return fit_observer(team, name, training, how)
+
+    return with_team(program, comm, threads=threads, memory=memory, shared_files=shared_files)
+
+
+def _read_training(
+    absent: Source, present: Source | None, frames: int | None, **options: Any
+) -> Training:
+    if present is None:
+        if options["signal"] is None:
+            raise InputError("Give the cases with the signal (present), or the signal itself.")
+        return Training.of(read_absent(absent, frames), None, **options)
+    classes = read_classes(absent, present, frames)
+    training = Training.of(*classes, **options)
+    if classes[1].objects == 1 and training.signal is not None and training.read_noise is not None:
         raise InputError(
             f"{classes[1].name} and the signal both say what to detect; give only one of them."
         )
-    return fit_observer(engine, name, training)
+    return training
 
 
-def fit_observer(engine: Engine, name: str, training: Training) -> Observer:
+def fit_observer(team: Team, name: str, training: Training, method: Method) -> Observer:
     """Fit the observer called `name` on input that has been checked."""
     recipe, absent, noise = OBSERVERS[name], training.absent, training.read_noise
-    fitted = recipe.fit(engine, training)
+    fitted = recipe.fit(team, training, method)
     template = fitted.template
     if template.shape != absent.case_shape:
         template = np.stack([template] * absent.frames)
     provenance = {
         "prewhiten": __version__,
-        "backend": engine.backend,
+        "backend": team.engine.backend,
+        "backends": team.backends,
+        "tasks": fitted.tasks,
         "absent": _describe(absent),
         "present": None if training.present is None else _describe(training.present),
         "signal": "difference of the class means" if training.signal is None else "given",

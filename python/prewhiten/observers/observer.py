@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from prewhiten import native
 from prewhiten.arrays import Floats, shape_text
 from prewhiten.covariance import LowRankCovariance
 from prewhiten.errors import InputError
@@ -16,7 +15,9 @@ from prewhiten.io.observer_file import read_observer, write_observer
 from prewhiten.io.region import Region
 from prewhiten.io.sources import Source, read
 from prewhiten.io.stored import Stored
-from prewhiten.parallel import thread_count
+from prewhiten.observers.scoring import score_cases
+from prewhiten.parallel import Team, local_team
+from prewhiten.parallel.slabs import settle
 
 __all__ = ["Observer", "load"]
 
@@ -77,7 +78,12 @@ class Observer:
         return self._covariance
 
     def score(
-        self, cases: Source, *, frames: int | None = None, threads: int | None = None
+        self,
+        cases: Source,
+        *,
+        frames: int | None = None,
+        threads: int | None = None,
+        memory: int | str | None = None,
     ) -> Floats:
         """Score one case or an ensemble, given as an array or a path. Higher means present.
 
@@ -86,7 +92,7 @@ class Observer:
         image that is already summed, or several as (cases, 1, rows, columns).
         """
         ensemble = self.read_cases(cases, frames)
-        scores = self.score_ensemble(ensemble, threads)
+        scores = self.score_ensemble(ensemble, local_team(threads, memory))
         is_single = ensemble.stored.values.ndim == len(ensemble.case_shape)
         return scores[0] if is_single else scores
 
@@ -122,13 +128,13 @@ class Observer:
             return 2
         return 3 if self.long_exposure and len(leading) == 2 and frames == 1 else None
 
-    def score_ensemble(self, ensemble: Ensemble, threads: int | None = None) -> Floats:
+    def score_ensemble(self, ensemble: Ensemble, team: Team) -> Floats:
         """Score what read_cases returned."""
         is_summed = ensemble.case_shape != self.template.shape
         template = self.template[0] if is_summed else self.template
         templates = np.ascontiguousarray(template, np.float64).reshape(1, -1)
-        engine = native.Engine.choose(thread_count(threads))
-        return ensemble.scores(engine, templates).reshape(ensemble.chosen.shape)
+        (ensemble,) = settle(team, [ensemble], templates.nbytes, across_cases=False)
+        return score_cases(team, ensemble, templates).reshape(ensemble.chosen.shape)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write an observer file (.npz), or the bare template (.npy or .fits)."""

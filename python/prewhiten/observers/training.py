@@ -8,6 +8,7 @@ import numpy as np
 from prewhiten.arrays import Floats, shape_text
 from prewhiten.errors import InputError
 from prewhiten.io.ensemble import Ensemble, group_frames
+from prewhiten.io.exposures import long_exposures
 from prewhiten.io.region import Region, RegionLike
 from prewhiten.io.sources import Source, read, read_floats, require_finite
 
@@ -98,7 +99,8 @@ class Training:
         """σ² for each pixel of a case, flat."""
         if self.read_noise is None:
             return None
-        return np.broadcast_to(self.read_noise**2, self.absent.case_shape).flatten()
+        shape = self.absent.case_shape if self.read_noise.ndim else self.absent.pixels
+        return np.broadcast_to(self.read_noise**2, shape).reshape(-1)
 
     @property
     def long_exposure_noise(self) -> Floats | None:
@@ -108,14 +110,14 @@ class Training:
         noise: Floats = np.sqrt(np.mean(self.read_noise**2, axis=0))
         return noise
 
-    def long_exposure(self) -> Self:
-        """The frames summed on the chip, and so read out once."""
+    def long_exposure(self, room: int) -> Self:
+        """The frames summed on the chip, and so read out once. They may take `room` bytes."""
         if not self.absent.is_sequence:
             return self
         return replace(
             self,
-            absent=self.absent.long_exposures,
-            present=None if self.present is None else self.present.long_exposures,
+            absent=long_exposures(self.absent, room // 2),
+            present=None if self.present is None else long_exposures(self.present, room // 2),
             signal=None if self.signal is None else self.signal.sum(axis=0),
             read_noise=self.long_exposure_noise,
         )

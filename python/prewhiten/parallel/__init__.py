@@ -1,5 +1,18 @@
 """How work is shared out. Nothing here knows any algebra."""
 
+from prewhiten.parallel.launch import Communicator, local_team, with_team
+from prewhiten.parallel.team import Job, Loader, Part, Task, Team
 from prewhiten.parallel.threads import single_threaded_blas, thread_count
 
-__all__ = ["single_threaded_blas", "thread_count"]
+__all__ = [
+    "Communicator",
+    "Job",
+    "Loader",
+    "Part",
+    "Task",
+    "Team",
+    "local_team",
+    "single_threaded_blas",
+    "thread_count",
+    "with_team",
+]

@@ -11,15 +11,19 @@ from threadpoolctl import ThreadpoolController
 
 from prewhiten.errors import InputError
 
-__all__ = ["single_threaded_blas", "thread_count"]
+__all__ = ["single_threaded_blas", "thread_count", "usable_cores"]
+
+
+def usable_cores() -> frozenset[int]:
+    if hasattr(os, "sched_getaffinity"):  # macOS lacks it
+        return frozenset(os.sched_getaffinity(0))
+    return frozenset(range(os.cpu_count() or 1))
 
 
 def thread_count(requested: int | None = None) -> int:
     """Check a requested number of threads. The default is one for each core we may use."""
     if requested is None:
-        if hasattr(os, "sched_getaffinity"):  # macOS lacks it
-            return len(os.sched_getaffinity(0))
-        return os.cpu_count() or 1
+        return len(usable_cores())
     if not isinstance(requested, Integral) or requested < 1:
         raise InputError(f"threads is {requested!r}; give a whole number, 1 or more.")
     return int(requested)

@@ -11,7 +11,8 @@ import numpy as np
 
 from prewhiten.arrays import Floats, shape_text
 from prewhiten.errors import InputError
-from prewhiten.parallel import single_threaded_blas, thread_count
+from prewhiten.native import Engine
+from prewhiten.parallel import Communicator, Job, Task, Team, single_threaded_blas, with_team
 from prewhiten.progress import track
 from prewhiten.simulate.camera import Camera
 from prewhiten.simulate.settings import AoSettings, scenario_settings
@@ -37,6 +38,7 @@ def ao(
     sequences: int = 512,
     seed: int = 0,
     threads: int | None = None,
+    comm: Communicator | None = None,
     **settings: Any,
 ) -> AoEnsembles:
     """Simulate a star, and the same star with a planet, through turbulence and adaptive optics.
@@ -51,6 +53,8 @@ def ao(
         Sequence ``l`` depends on ``(seed, l)`` and the settings, and on nothing else.
     threads : int, optional
         One for each core by default.
+    comm : mpi4py communicator, optional
+        Every rank calls `ao`. Rank 0 gets the sequences, and the others get none.
     **settings
         Fields of `AoSettings` that replace the scenario's.
 
@@ -66,32 +70,63 @@ def ao(
     >>> present.shape
     (2, 5, 64, 64)
     """
-    chosen = scenario_settings(scenario, **settings)
-    sequences = _whole_number("sequences", sequences, least=1)
-    seed = _whole_number("seed", seed, least=0)
-    threads = thread_count(threads)
-    absent, present = _allocate((sequences, chosen.frames, chosen.image_size, chosen.image_size))
 
-    with single_threaded_blas(), ThreadPoolExecutor(threads) as pool:
-        simulator = _Simulator(chosen)
+    def program(team: Team) -> AoEnsembles:
+        chosen = scenario_settings(scenario, **settings)
+        count, entropy = _whole_number("sequences", sequences, 1), _whole_number("seed", seed, 0)
+        ensembles = AoEnsembles(
+            *_allocate((count, chosen.frames, chosen.image_size, chosen.image_size))
+        )
+        if team.ranks == 1:
+            _fill(team.engine, chosen, entropy, range(count), ensembles)
+            return ensembles
+        runs = team.cut(count, 2 * ensembles.absent[0].nbytes)
+
+        def collect(index: int, found: AoEnsembles) -> None:
+            ensembles.absent[runs[index]], ensembles.present[runs[index]] = found
+
+        tasks = [Task([], (chosen, entropy, range(count)[run])) for run in runs]
+        team.run(Job("Simulating", _simulate, tasks, collect))
+        return ensembles
+
+    def none_of(ensembles: AoEnsembles) -> AoEnsembles:
+        return AoEnsembles(*(cases[:0] for cases in ensembles))
+
+    return with_team(program, comm, threads=threads, for_workers=none_of)
+
+
+def _simulate(
+    engine: Engine, _total: Floats, _parts: object, settings: AoSettings, seed: int, numbers: range
+) -> AoEnsembles:
+    shape = (len(numbers), settings.frames, settings.image_size, settings.image_size)
+    ensembles = AoEnsembles(np.zeros(shape), np.zeros(shape))
+    _fill(engine, settings, seed, numbers, ensembles)
+    return ensembles
+
+
+def _fill(
+    engine: Engine, settings: AoSettings, seed: int, numbers: range, out: AoEnsembles
+) -> None:
+    """Simulate the sequences with these numbers, on the engine's threads."""
+    with single_threaded_blas(), ThreadPoolExecutor(engine.threads) as pool:
+        simulator = _Simulator(settings)
 
         def fill(batch: range) -> None:
             for index in batch:
-                if simulator.stopped.is_set():
+                if simulator.stopped.is_set() or engine.stop.is_set():
                     return
-                rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(index,)))
-                simulator.expose(rng, absent[index], present[index])
+                rng = np.random.default_rng(
+                    np.random.SeedSequence(seed, spawn_key=(numbers[index],))
+                )
+                simulator.expose(rng, out.absent[index], out.present[index])
 
-        count = min(sequences, BATCHES_PER_THREAD * threads)
-        batches = [
-            range(k * sequences // count, (k + 1) * sequences // count) for k in range(count)
-        ]
+        size, count = len(numbers), min(len(numbers), BATCHES_PER_THREAD * engine.threads)
+        batches = [range(k * size // count, (k + 1) * size // count) for k in range(count)]
         try:
             for _ in track(pool.map(fill, batches), "Simulating", count):
                 pass
         finally:
             simulator.stopped.set()  # after Ctrl-C, the pool would wait for whole sequences
-    return AoEnsembles(absent, present)
 
 
 class _Simulator:

@@ -1,0 +1,213 @@
+"""The passes over the training cases, slab by slab, wherever the team runs them."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from prewhiten import native
+from prewhiten.arrays import Floats
+from prewhiten.io.ensemble import Ensemble
+from prewhiten.io.slab import Slab
+from prewhiten.parallel import Job, Loader, Task, Team
+from prewhiten.parallel.slabs import pixel_runs, slab_part
+
+__all__ = ["Factor", "Gram", "Vectors", "object_means", "whitened_columns"]
+
+
+class Gram(NamedTuple):
+    lower: Floats  # the lower triangle of BᵀB, with zeros above it
+    projection: Floats  # Bᵀ(whitener * s)
+    coarse: bool
+    rounding: float  # about the error of BᵀB, as a fraction of its diagonal
+
+
+class Vectors(NamedTuple):
+    """The factor's values for each pixel, or for a run of them."""
+
+    means: Floats  # (terms, pixels)
+    whitener: Floats
+
+    def of(self, pixels: slice) -> "Vectors":
+        return Vectors(self.means[:, pixels], self.whitener[pixels])
+
+    def set(self, pixels: slice, found: "Vectors") -> None:
+        self.means[:, pixels], self.whitener[pixels] = found
+
+    def factor(self, slabs: Sequence[Slab]) -> native.Factor:
+        means = [native.Mean(mean, np.zeros(len(mean))) for mean in self.means]
+        return native.Factor([slab.cases for slab in slabs], means, self.whitener)
+
+
+class Factor:
+    """The n x L matrix B with a column ``whitener * (case - mean)`` for each case of each term.
+
+    Each slab goes to one rank in the first pass, and stays there for the others. `passing` cases
+    are read beside it in the Gram pass, and so must fit in memory with it.
+    """
+
+    def __init__(
+        self,
+        team: Team,
+        terms: Sequence[Ensemble],
+        *,
+        passing: Ensemble | None = None,
+        kept: bool = True,
+    ) -> None:
+        self.team, self.terms, self._passing = team, terms, passing
+        self.counts = [term.chosen.size for term in terms]
+        self.columns, self.pixels = sum(self.counts), terms[0].pixels
+        self.vectors = Vectors(np.zeros((len(terms), self.pixels)), np.zeros(self.pixels))
+        self._runs = pixel_runs(team, [*terms, *filter(None, [passing])])
+        self._parts = [slab_part(team, terms, run, kept=kept) for run in self._runs]
+
+    @property
+    def is_read_again(self) -> bool:
+        """Whether each pass waits for the disk."""
+        return self.team.ranks == 1 and not self.terms[0].stored.is_resident
+
+    def moments(self, *, scatter: bool = False) -> tuple[Floats, Floats, Floats | None]:
+        """Each term's mean; the last less the first; and the sum of squares about the means."""
+        means, difference = np.empty_like(self.vectors.means), np.empty(self.pixels)
+        squares = np.empty(self.pixels) if scatter else None
+
+        def collect(index: int, result: Any) -> None:
+            run = self._runs[index]
+            means[:, run], difference[run], found = result
+            if squares is not None:
+                squares[run] = found
+
+        tasks = [Task([part], (scatter,)) for part in self._parts]
+        self.team.run(Job("Averaging", _find_moments, tasks, collect, pinned=True))
+        for term, mean in zip(self.terms, means, strict=True):
+            term.require_finite(mean)
+        return means, difference, squares
+
+    def gram(
+        self,
+        *,
+        coarse: bool = False,
+        signal: Floats | None = None,
+        read_variance: Floats | None = None,
+    ) -> Gram:
+        """Form BᵀB, and project `signal`.
+
+        With `read_variance`, first fill in the vectors; and fill in `signal` too, as the passing
+        cases' mean less the first term's, if there are such cases.
+        """
+        passing = self._passing if read_variance is not None else None
+        tasks = [
+            Task(
+                [part, *([slab_part(self.team, [passing], run)] if passing else [])],
+                (
+                    self.vectors.of(run),
+                    coarse,
+                    *(v if v is None else v[run] for v in (signal, read_variance)),
+                ),
+            )
+            for run, part in zip(self._runs, self._parts, strict=True)
+        ]
+        precisions: list[tuple[bool, float]] = []
+
+        def collect(index: int, result: Any) -> None:
+            precision, vectors, found_signal = result
+            precisions.append(precision)
+            if read_variance is not None:
+                self.vectors.set(self._runs[index], vectors)
+            if passing and signal is not None:
+                signal[self._runs[index]] = found_signal
+
+        shape = (self.columns + 1, self.columns)
+        total = self.team.run(Job("Gram matrix", _add_gram, tasks, collect, shape, pinned=True))
+        return Gram(total[:-1], total[-1], *max(precisions))
+
+    def project(self, weights: Floats, vector: Floats) -> Floats:
+        """Subtract ``B @ weights`` from `vector` in place, and return ``B.T @ vector``."""
+        tasks = [
+            Task([part], (self.vectors.of(run), weights, vector[run]))
+            for run, part in zip(self._runs, self._parts, strict=True)
+        ]
+
+        def collect(index: int, moved: Floats) -> None:
+            vector[self._runs[index]] = moved
+
+        return self.team.run(Job("Projecting", _project, tasks, collect, (self.columns,), True))
+
+    def read_columns(self, pixels: slice) -> Floats:
+        """Those rows of B, transposed: (L, pixels)."""
+        return whitened_columns([term.slab(pixels) for term in self.terms], self.vectors.of(pixels))
+
+
+def whitened_columns(slabs: Sequence[Slab], vectors: Vectors) -> Floats:
+    parts = [slab.floats() for slab in slabs]
+    for part, mean in zip(parts, vectors.means, strict=True):
+        part -= mean
+        part *= vectors.whitener
+    return np.concatenate(parts) if parts[1:] else parts[0]
+
+
+def object_means(team: Team, present: Ensemble) -> Floats:
+    """Each object's mean over the PSF sequences, less the first object's: (objects, n)."""
+    runs, images = pixel_runs(team, [present]), np.empty((present.objects, present.pixels))
+
+    def collect(index: int, found: Floats) -> None:
+        images[:, runs[index]] = found
+
+    tasks = [Task([slab_part(team, [present], run)], (present.objects,)) for run in runs]
+    team.run(Job("Averaging", _average_objects, tasks, collect))
+    present.require_finite(images)
+    return images
+
+
+def _average_objects(engine: native.Engine, _: Floats, parts: list[Loader], objects: int) -> Floats:
+    (slab,) = parts[0]()
+    first = native.moments(engine, slab[::objects].cases)
+    images = np.empty((objects, slab.cases.pixels))
+    for index, image in enumerate(images):
+        image[...] = native.moments(engine, slab[index::objects].cases) - first
+    return images
+
+
+def _find_moments(engine: native.Engine, _: Floats, parts: list[Loader], scatter: bool) -> Any:
+    slabs = parts[0]()
+    squares = [np.empty(slab.cases.pixels) if scatter else None for slab in slabs]
+    means = [native.moments(engine, s.cases, out) for s, out in zip(slabs, squares, strict=True)]
+    with np.errstate(over="ignore"):
+        total = np.sum(squares, axis=0) if scatter else None  # type: ignore[arg-type]
+    return [mean.high for mean in means], means[-1] - means[0], total
+
+
+def _add_gram(
+    engine: native.Engine,
+    total: Floats,
+    parts: list[Loader],
+    vectors: Vectors,
+    coarse: bool,
+    signal: Floats | None,
+    read_variance: Floats | None,
+) -> Any:
+    factor = vectors.factor(parts[0]())
+    present = (parts[1]()[0].cases, native.Mean.empty(factor.pixels)) if parts[1:] else None
+    precision = native.add_gram(
+        engine,
+        factor,
+        total[:-1],
+        total[-1],
+        coarse=coarse,
+        read_variance=None if read_variance is None else np.ascontiguousarray(read_variance),
+        signal=None if present else signal,
+        present=present,
+    )
+    return precision, vectors, present[1] - factor.means[0] if present else None
+
+
+def _project(
+    engine: native.Engine,
+    total: Floats,
+    parts: list[Loader],
+    vectors: Vectors,
+    weights: Floats,
+    vector: Floats,
+) -> Floats:
+    total += native.project(engine, vectors.factor(parts[0]()), weights, vector)
+    return vector

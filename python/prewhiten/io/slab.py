@@ -1,0 +1,44 @@
+"""The same run of pixels from some cases: what one task works on."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from prewhiten import native
+from prewhiten.arrays import Floats, Indices
+from prewhiten.io.stored import physical
+
+__all__ = ["Slab"]
+
+
+@dataclass(frozen=True, eq=False)
+class Slab:
+    """The arguments of native.Cases. It may be a view of a larger array, but is pickled alone."""
+
+    stored: NDArray[Any]
+    chosen: Indices
+    scale: float
+    offset: float
+
+    @cached_property
+    def cases(self) -> native.Cases:
+        return native.Cases(self.stored, self.chosen, self.scale, self.offset)
+
+    def __getitem__(self, cases: slice) -> Self:
+        return replace(self, chosen=self.chosen[cases])
+
+    def floats(self) -> Floats:
+        """The values, as a new array (cases, pixels)."""
+        return physical(self._alone(), self.scale, self.offset).reshape(len(self.chosen), -1)
+
+    def _alone(self) -> NDArray[Any]:
+        leading = self.stored.shape[:-3]
+        if leading == self.chosen.shape and np.array_equal(self.chosen, np.arange(leading[0])):
+            return np.ascontiguousarray(self.stored)
+        return self.stored[np.unravel_index(self.chosen, leading)]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Slab, (self._alone(), np.arange(len(self.chosen)), self.scale, self.offset)

@@ -1,0 +1,253 @@
+"""Running jobs over MPI ranks. Rank 0 runs the program, and deals tasks to whichever rank is idle.
+
+Only the main thread calls MPI. It polls between naps, since MPI's own waiting would take a core.
+"""
+
+import socket
+import sys
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from mpi4py import MPI
+from mpi4py.run import set_abort_status
+from mpi4py.util import pkl5
+
+from prewhiten.arrays import Floats
+from prewhiten.errors import InputError
+from prewhiten.native import Engine
+from prewhiten.parallel.team import Job, Part, Team
+from prewhiten.parallel.threads import single_threaded_blas, usable_cores
+from prewhiten.parallel.worker import Runner, Store
+from prewhiten.progress import track
+
+__all__ = ["Member", "fair_share", "run_on_master"]
+
+Result = TypeVar("Result")
+
+MASTER = 0
+_MASTER_COMPUTES_UP_TO = 4  # ranks; with more, dealing keeps it busy
+_SHORTEST_NAP, _LONGEST_NAP = 5e-5, 2e-3  # seconds
+
+
+class Member(NamedTuple):
+    """What each rank tells the others about itself."""
+
+    host: str
+    cores: frozenset[int]
+
+
+def fair_share(members: list[Member], rank: int) -> tuple[int, int]:
+    """A rank's threads, and the number of ranks that share its machine's memory."""
+    own = members[rank]
+    neighbours = [member for member in members if member.host == own.host]
+    rivals = sum(bool(member.cores & own.cores) for member in neighbours)
+    return max(1, len(own.cores) // rivals), len(neighbours)
+
+
+def _wait_for(find: Callable[[], Result | None]) -> Result:
+    nap = _SHORTEST_NAP
+    while (found := find()) is None:
+        time.sleep(nap)
+        nap = min(1.2 * nap, _LONGEST_NAP)
+    return found
+
+
+def run_on_master(
+    program: Callable[[Team], Result],
+    comm: MPI.Intracomm,
+    local_team: Callable[[int, int], Team],
+    *,
+    shared_files: bool,
+    for_workers: Callable[[Result], Result],
+) -> Result:
+    """Every rank calls this. All return, or all raise the first exception of any.
+
+    ``local_team(threads, neighbours)`` gives a rank's own resources, from its fair share.
+    """
+    with ExitStack() as resources:
+        channel = pkl5.Intracomm(comm.Dup())  # carries arrays of any size without copying them
+        resources.enter_context(single_threaded_blas())
+        try:
+            own, teams = _introduce(channel, local_team)
+            runner = Runner(own.engine, resources)
+            if channel.rank != MASTER:
+                result, error = _serve(channel, runner, Store(resources), own)
+            else:
+                team = _Cluster(channel, runner, own, teams, shared_files)
+                result, error = team.lead(program, for_workers)
+        except (KeyboardInterrupt, SystemExit) as interruption:
+            set_abort_status(interruption)  # the others may never answer, so do not wait at exit
+            raise
+    channel.Free()
+    if error:
+        raise error
+    return result  # type: ignore[no-any-return]
+
+
+def _introduce(
+    channel: pkl5.Intracomm, local_team: Callable[[int, int], Team]
+) -> tuple[Team, list[tuple[str, int]]]:
+    """Return this rank's resources, and every rank's back end and memory."""
+    # One byte means the same to all, which a pickle's length would not.
+    orders = bytearray(channel.size)
+    channel.Allgather(bytes([sys.byteorder == "big"]), orders)
+    if len(set(orders)) > 1:
+        raise InputError("The ranks differ in byte order; run on machines of one kind.")
+    members = channel.allgather(Member(socket.gethostname(), usable_cores()))
+    try:
+        own = local_team(*fair_share(members, channel.rank))
+        report: Any = (own.engine.backend, own.memory)
+    except Exception as error:
+        report = _blamed(error, channel.rank)
+    reports = channel.allgather(report)
+    if failure := next((one for one in reports if isinstance(one, Exception)), None):
+        raise failure
+    return own, reports
+
+
+def _blamed(error: BaseException, rank: int) -> BaseException:
+    if rank != MASTER:
+        error.add_note(f"(on rank {rank}, {socket.gethostname()})")
+    return error
+
+
+def _serve(channel: pkl5.Intracomm, runner: Runner, store: Store, own: Team) -> tuple[Any, Any]:
+    """Follow the master's orders until it sends the program's outcome."""
+    while True:
+        _wait_for(lambda: channel.iprobe(MASTER) or runner.has_finished() or None)
+        if runner.has_finished():
+            result, error = runner.outcome()
+            channel.send((result, error and _blamed(error, channel.rank)), MASTER)
+            continue
+        match channel.recv(source=MASTER):
+            case "begin", shape:
+                runner.total = np.zeros(shape)
+            case "part", key, value, kept, room:
+                store.add(key, value, kept=kept, room=room)
+            case "file", key, load, kept, room:
+                store.add_file(key, load, kept=kept, room=room)
+            case "task", work, keys, arguments:
+                runner.start(work, [store.loader(key, kept=kept) for key, kept in keys], arguments)
+            case ("sum",):
+                channel.Reduce(runner.total, None, root=MASTER)
+            case ("stop",):
+                own.engine.stop.set()
+            case "end", result, error:
+                return result, error
+        value = arguments = None  # a part that is not kept goes when its task ends
+
+
+class _Cluster(Team):
+    """The master's view of the ranks. Once the program has ended, it works alone."""
+
+    def __init__(
+        self,
+        channel: pkl5.Intracomm,
+        runner: Runner,
+        own: Team,
+        teams: list[tuple[str, int]],
+        shared_files: bool,
+    ) -> None:
+        super().__init__(own.engine, min(memory for _, memory in teams))
+        self.backends, self.tasks = [backend for backend, _ in teams], [0] * len(teams)
+        self.shares_files = shared_files
+        self._channel, self._runner, self._memories = channel, runner, [size for _, size in teams]
+        self._workers = range(1, channel.size)
+        self._busy: dict[int, int] = {}  # the task that each rank has
+        self._holders: dict[Part, set[int]] = {}
+
+    @property
+    def ranks(self) -> int:
+        return len(self._workers) + 1
+
+    def lead(
+        self, program: Callable[[Team], Result], for_workers: Callable[[Result], Result]
+    ) -> tuple[Result | None, Exception | None]:
+        try:
+            result, error = program(self), None
+            self._tell_workers("end", for_workers(result), None)
+        except Exception as failure:
+            result, error = None, failure
+            self.engine.stop.set()
+            self._tell_workers("stop")
+            while self._busy:
+                self._receive()
+            self._tell_workers("end", None, error)
+        self._workers, self.engine = range(0), Engine(self.engine.backend, self.engine.threads)
+        self._holders.clear()
+        return result, error
+
+    def run(self, job: Job) -> Floats:
+        if not self._workers:
+            return super().run(job)
+        total = self._runner.total = np.zeros(job.total_shape)
+        self._tell_workers("begin", job.total_shape)
+        takers = [*self._workers, *[MASTER] * (self.ranks <= _MASTER_COMPUTES_UP_TO)]
+        waiting = self._queues(job)
+        self.tasks = [0] * self.ranks
+
+        for _ in track(job.tasks, job.label):
+            for rank in takers:
+                if rank not in self._busy and (queue := waiting[rank] or waiting[None]):
+                    self._start(job, queue.popleft(), rank)
+            index, result, error = self._receive()
+            if error:
+                raise error
+            job.collect(index, result)
+
+        if total.size:
+            self._tell_workers("sum")
+            self._channel.Reduce(MPI.IN_PLACE, total, root=MASTER)
+        return total
+
+    def _queues(self, job: Job) -> dict[int | None, deque[int]]:
+        """The tasks that wait for each rank, and under None those that any may take."""
+        waiting: dict[int | None, deque[int]] = {key: deque() for key in (None, *range(self.ranks))}
+        for index, task in enumerate(job.tasks):
+            holders = self._holders.get(task.parts[0], ()) if job.pinned else ()
+            waiting[min(holders, default=None)].append(index)
+        return waiting
+
+    def _start(self, job: Job, index: int, rank: int) -> None:
+        task = job.tasks[index]
+        for part in task.parts:
+            if rank not in self._holders.get(part, ()):
+                self._hand_over(part, rank)
+        if rank == MASTER:
+            self._runner.start(job.work, [part.load for part in task.parts], task.arguments)
+        else:
+            keys = [(id(part), part.kept) for part in task.parts]
+            self._channel.send(("task", job.work, keys, task.arguments), rank)
+        self._busy[rank] = index
+        self.tasks[rank] += 1
+
+    def _hand_over(self, part: Part, rank: int) -> None:
+        if rank != MASTER:
+            # A third of the room is for parts that stay; the rest, for the task in hand.
+            room = self._memories[rank] - self.memory + self.room // 3
+            is_read_there = self.shares_files and part.from_files
+            kind, content = ("file", part.load) if is_read_there else ("part", part.load())
+            self._channel.send((kind, id(part), content, part.kept, room), rank)
+        if part.kept:
+            self._holders.setdefault(part, set()).add(rank)
+
+    def _receive(self) -> tuple[int, Any, BaseException | None]:
+        """Wait for any rank's task, and return its index, its result and its exception."""
+        status = MPI.Status()
+
+        def finished_rank() -> int | None:
+            if self._channel.iprobe(status=status):
+                return status.source
+            return MASTER if self._runner.has_finished() else None
+
+        rank = _wait_for(finished_rank)
+        outcome = self._runner.outcome() if rank == MASTER else self._channel.recv(source=rank)
+        return self._busy.pop(rank), *outcome
+
+    def _tell_workers(self, *message: Any) -> None:
+        for rank in self._workers:
+            self._channel.send(message, rank)

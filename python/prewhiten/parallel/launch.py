@@ -1,0 +1,51 @@
+"""Choosing where a program runs: in this process, or on the master of some MPI ranks."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from prewhiten.errors import InputError
+from prewhiten.native import Engine
+from prewhiten.parallel.memory import available_memory, memory_size
+from prewhiten.parallel.team import Team
+from prewhiten.parallel.threads import thread_count
+
+__all__ = ["Communicator", "local_team", "with_team"]
+
+Result = TypeVar("Result")
+Communicator = Any  # mpi4py's Intracomm; naming it would start MPI
+
+
+def local_team(threads: int | None, memory: int | str | None, neighbours: int = 1) -> Team:
+    """By default, `neighbours` processes share what memory is available."""
+    size = available_memory() // neighbours if memory is None else memory_size(memory)
+    return Team(Engine.choose(thread_count(threads)), size)
+
+
+def with_team(
+    program: Callable[[Team], Result],
+    comm: Communicator | Team | None,
+    *,
+    threads: int | None,
+    memory: int | str | None = None,
+    shared_files: bool = False,
+    for_workers: Callable[[Result], Result] = lambda result: result,
+) -> Result:
+    """Run `program` once. Under MPI every rank calls this, and gets the result or the exception.
+
+    `comm` may also be the team of a program that is already running.
+    """
+    if isinstance(comm, Team):
+        return program(comm)
+    if comm is not None and not hasattr(comm, "Get_size"):
+        raise InputError(f"comm is {comm!r}; give an mpi4py communicator, such as MPI.COMM_WORLD.")
+    if comm is None or comm.Get_size() == 1:
+        return program(local_team(threads, memory))
+
+    from prewhiten.parallel.cluster import run_on_master
+
+    def fair_team(cores: int, neighbours: int) -> Team:
+        return local_team(cores if threads is None else threads, memory, neighbours)
+
+    return run_on_master(
+        program, comm, fair_team, shared_files=shared_files, for_workers=for_workers
+    )

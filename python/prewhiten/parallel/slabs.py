@@ -1,0 +1,70 @@
+"""Ensembles as parts of tasks, within a team's memory."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from prewhiten.errors import InputError
+from prewhiten.io.ensemble import Ensemble
+from prewhiten.io.slab import Slab
+from prewhiten.parallel.memory import size_text
+from prewhiten.parallel.team import Part, Team
+
+__all__ = ["case_runs", "pixel_runs", "settle", "slab_part"]
+
+PIXEL_UNIT = 256  # the kernels' block
+
+
+def settle(
+    team: Team, ensembles: Sequence[Ensemble], own_bytes: int, *, across_cases: bool = True
+) -> list[Ensemble]:
+    """Set aside `own_bytes` of the team's memory, and bring the ensembles in if they fit too.
+
+    Otherwise they stay on disk, and each pass reads them again. There must be room for a whole
+    case and, with `across_cases`, for one block of pixels from every case.
+    """
+    across = sum(
+        one.chosen.size * one.value_bytes * min(PIXEL_UNIT, one.pixels) for one in ensembles
+    )
+    along = max(one.value_bytes * one.pixels for one in ensembles)
+    on_disk = sum(one.stored.values.nbytes for one in ensembles if not one.stored.is_resident)
+    is_moved = on_disk or team.ranks > 1
+    least = own_bytes + (team.copies * max(across * across_cases, along) if is_moved else 0)
+    if team.memory < least:
+        raise InputError(
+            f"{ensembles[0].name} holds {ensembles[0]}, which needs at least {size_text(least)} of "
+            f"memory, and there is {size_text(team.memory)}. Allow more (--memory), or use fewer "
+            "cases or a smaller region."
+        )
+    team.room = team.memory - own_bytes
+    # Half of the rest stays free for sums of frames. Ranks that share files read their own slabs.
+    if on_disk > (team.memory - least) / 2 or team.shares_files:
+        return list(ensembles)
+    team.room -= on_disk
+    return [one.resident() for one in ensembles]
+
+
+def _bytes_moved(team: Team, ensemble: Ensemble) -> int:
+    """For each value in a part. The kernels read a resident ensemble where it lies."""
+    return ensemble.value_bytes * (team.ranks > 1 or not ensemble.stored.is_resident)
+
+
+def pixel_runs(team: Team, ensembles: Sequence[Ensemble]) -> list[slice]:
+    """Cut the pixels so that a run of them, from every case, fits in the team's room."""
+    size = sum(one.chosen.size * _bytes_moved(team, one) for one in ensembles)
+    return team.cut(ensembles[0].pixels, size, unit=PIXEL_UNIT)
+
+
+def case_runs(team: Team, ensemble: Ensemble) -> list[slice]:
+    return team.cut(ensemble.chosen.size, ensemble.pixels * _bytes_moved(team, ensemble))
+
+
+def _slabs(ensembles: Sequence[Ensemble], pixels: slice, threads: int) -> list[Slab]:
+    return [ensemble.slab(pixels, threads) for ensemble in ensembles]
+
+
+def slab_part(
+    team: Team, ensembles: Sequence[Ensemble], pixels: slice = slice(None), *, kept: bool = False
+) -> Part:
+    """A part that loads as a list: those pixels of each ensemble."""
+    from_files = not any(one.stored.is_resident for one in ensembles)
+    return Part(partial(_slabs, ensembles, pixels, team.engine.threads), kept, from_files)

@@ -1,0 +1,92 @@
+"""Running the tasks of a pass in this process. cluster.py runs the same tasks over MPI ranks."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from prewhiten.arrays import Floats
+from prewhiten.native import Engine
+from prewhiten.progress import track
+
+__all__ = ["Job", "Loader", "Part", "Task", "Team"]
+
+Loader = Callable[[], Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A large input, loaded only for a task that needs it, and sent to a rank at most once."""
+
+    load: Loader
+    kept: bool = False  # whether later tasks will need it again
+    from_files: bool = False  # whether `load` is small to send, and works wherever the files are
+
+
+class Task(NamedTuple):
+    parts: Sequence[Part]
+    arguments: tuple[Any, ...] = ()
+
+
+class Job(NamedTuple):
+    """Tasks that may run in any order, on any rank.
+
+    Each runs ``work(engine, total, loaders, *arguments)``, with a loader for each of its parts, and
+    its result goes to ``collect(index, result)``. It may add to `total`, which is summed over ranks.
+    """
+
+    label: str
+    work: Callable[..., Any]
+    tasks: Sequence[Task]
+    collect: Callable[[int, Any], None] = lambda _index, _result: None
+    total_shape: tuple[int, ...] = (0,)
+    pinned: bool = False  # whether a task must go where its first part already is
+
+
+class Team:
+    """The kernels and the memory that a computation may use.
+
+    Attributes
+    ----------
+    memory, room
+        Bytes for each process; and those left for parts, once the caller has set aside its own.
+    backends, tasks
+        For each rank: its back end, and its tasks in the last job.
+    """
+
+    shares_files = False
+
+    def __init__(self, engine: Engine, memory: int) -> None:
+        self.engine = engine
+        self.memory = self.room = memory
+        self.backends, self.tasks = [engine.backend], [0]
+
+    @property
+    def ranks(self) -> int:
+        return 1
+
+    @property
+    def copies(self) -> int:
+        """Parts in memory at once. A master has its own, and one on its way with its copy."""
+        return 1 if self.ranks == 1 else 3
+
+    def cut(self, count: int, bytes_each: int, *, unit: int = 1) -> list[slice]:
+        """Cut items into runs of whole units, each of which fits in the room as one part."""
+        least_runs = 1 if self.ranks == 1 else 4 * self.ranks  # so that a slow rank can get fewer
+        fitting = self.room // (self.copies * bytes_each) if bytes_each else count
+        if fitting >= count and least_runs == 1:
+            return [slice(0, count)]
+        units = -(-count // unit)
+        runs = min(units, max(least_runs, -(-units // max(1, fitting // unit))))
+        ends = [min(count, units * run // runs * unit) for run in range(runs + 1)]
+        return [*map(slice, ends, ends[1:])]
+
+    def run(self, job: Job) -> Floats:
+        """Run every task, and return the total."""
+        total = np.zeros(job.total_shape)
+        for index, task in enumerate(track(job.tasks, job.label) if job.tasks[1:] else job.tasks):
+            loaders = [part.load for part in task.parts]
+            job.collect(index, job.work(self.engine, total, loaders, *task.arguments))
+        self.tasks = [len(job.tasks)]
+        return total
