@@ -14,7 +14,7 @@ __all__ = ["info"]
 
 
 def info() -> dict[str, Any]:
-    """The back end in use and why, the others that this CPU can run, threads, memory and versions."""
+    """The back end in use and why, the others on offer, the threads, memory and versions."""
     team = local_team(None, None)
     engine = team.engine
     backends = available_backends()

@@ -175,7 +175,7 @@ class Ensemble:
                 frame,
                 slice(rows.start, rows.stop),
             )
-            return self._view[index]
+            return np.asarray(self._view[index])
         assert self.region is not None
         frames, height, width = self._stored_case
         top = (int(self.chosen.flat[case]) * frames + frame) * height + self.region.rows.start

@@ -245,8 +245,10 @@ class _Cluster(Team):
             return MASTER if self._runner.has_finished() else None
 
         rank = _wait_for(finished_rank)
-        outcome = self._runner.outcome() if rank == MASTER else self._channel.recv(source=rank)
-        return self._busy.pop(rank), *outcome
+        result, error = (
+            self._runner.outcome() if rank == MASTER else self._channel.recv(source=rank)
+        )
+        return self._busy.pop(rank), result, error
 
     def _tell_workers(self, *message: Any) -> None:
         for rank in self._workers:

@@ -33,7 +33,7 @@ class Job(NamedTuple):
     """Tasks that may run in any order, on any rank.
 
     Each runs ``work(engine, total, loaders, *arguments)``, with a loader for each of its parts, and
-    its result goes to ``collect(index, result)``. It may add to `total`, which is summed over ranks.
+    its result goes to ``collect(index, result)``. It may add to `total`, which the ranks sum.
     """
 
     label: str
