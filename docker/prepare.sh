@@ -6,7 +6,7 @@
 #       ppu      the ppc64 cross compiler, QEMU, and a C library that works on its CPU
 #       spu      spu-elf-gcc; GCC9_TARBALL names a GCC 9 release to use in place of Debian 11's
 #       others   cross compilers for 32-bit PowerPC and for AArch64
-#       python   CPython for ppc64, with NumPy, cffi and the other dependencies; needs ppu
+#       python   CPython for ppc64, with NumPy, mpi4py and the other dependencies; needs ppu
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -54,6 +54,7 @@ build_python() {
   cached ppc64-python ppc64-python.sh
   cached ppc64-packages ppc64-packages.sh "$cache/ppc64-python/stamp"
   cached ppc64-numpy ppc64-numpy.sh "$cache/ppc64-python/stamp"
+  cached ppc64-mpi ppc64-mpi.sh "$cache/ppc64-python/stamp"
 }
 
 (($#)) || set -- ppu spu others python
