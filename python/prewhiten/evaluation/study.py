@@ -27,7 +27,7 @@ from prewhiten.observers import (
 from prewhiten.observers.budget import fit_bytes
 from prewhiten.observers.scoring import score_cases
 from prewhiten.parallel import Communicator, Team, single_threaded_blas, with_team
-from prewhiten.parallel.slabs import settle
+from prewhiten.parallel.slabs import case_bytes, pixel_run_bytes, settle
 from prewhiten.stats import compare, roc
 from prewhiten.stats.operating_point import checked_false_alarm
 
@@ -100,9 +100,9 @@ def evaluate(
                 for region in _listed(roi)
             )
         }
-        holdout = holdout.with_classes(
-            settle(team, read, plan.bytes_for(team, [*trainings.values()]))
-        )
+        own_bytes = plan.bytes_for(team, [*trainings.values()])
+        part_bytes = max(pixel_run_bytes(holdout.training), case_bytes(read))
+        holdout = holdout.with_classes(settle(team, read, own_bytes, part_bytes))
         described = {
             "read": [one.summary for one in read],
             "training_cases": [one.chosen.size for one in holdout.training],

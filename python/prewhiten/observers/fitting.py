@@ -26,7 +26,7 @@ from prewhiten.observers.budget import fit_bytes
 from prewhiten.observers.observer import Observer
 from prewhiten.observers.training import Training, read_absent, read_classes, require_noise_model
 from prewhiten.parallel import Communicator, Team, with_team
-from prewhiten.parallel.slabs import settle
+from prewhiten.parallel.slabs import pixel_run_bytes, settle
 
 __all__ = ["OBSERVERS", "Method", "fit", "fit_observer", "require_observer"]
 
@@ -182,7 +182,9 @@ def fit(
             absent, present, frames, signal=signal, read_noise=read_noise, roi=roi
         )
         classes = [training.absent, *filter(None, [training.present])]
-        first, *others = settle(team, classes, fit_bytes(team, name, training, method))
+        first, *others = settle(
+            team, classes, fit_bytes(team, name, training, method), pixel_run_bytes(classes)
+        )
         training = replace(training, absent=first, present=others[0] if others else None)
         return fit_observer(team, name, training, how)
 

@@ -17,7 +17,7 @@ from prewhiten.io.sources import Source, read
 from prewhiten.io.stored import Stored
 from prewhiten.observers.scoring import score_cases
 from prewhiten.parallel import Team, local_team
-from prewhiten.parallel.slabs import settle
+from prewhiten.parallel.slabs import case_bytes, settle
 
 __all__ = ["Observer", "load"]
 
@@ -133,7 +133,7 @@ class Observer:
         is_summed = ensemble.case_shape != self.template.shape
         template = self.template[0] if is_summed else self.template
         templates = np.ascontiguousarray(template, np.float64).reshape(1, -1)
-        (ensemble,) = settle(team, [ensemble], templates.nbytes, across_cases=False)
+        (ensemble,) = settle(team, [ensemble], templates.nbytes, case_bytes([ensemble]))
         return score_cases(team, ensemble, templates).reshape(ensemble.chosen.shape)
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -9,26 +9,31 @@ from prewhiten.io.slab import Slab
 from prewhiten.parallel.memory import size_text
 from prewhiten.parallel.team import Part, Team
 
-__all__ = ["case_runs", "pixel_runs", "settle", "slab_part"]
+__all__ = ["case_bytes", "case_runs", "pixel_run_bytes", "pixel_runs", "settle", "slab_part"]
 
 PIXEL_UNIT = 256  # the kernels' block
 
 
+def pixel_run_bytes(ensembles: Sequence[Ensemble]) -> int:
+    """The smallest part that pixel_runs makes."""
+    return sum(one.chosen.size * one.value_bytes * min(PIXEL_UNIT, one.pixels) for one in ensembles)
+
+
+def case_bytes(ensembles: Sequence[Ensemble]) -> int:
+    """The smallest part that case_runs makes."""
+    return max(one.value_bytes * one.pixels for one in ensembles)
+
+
 def settle(
-    team: Team, ensembles: Sequence[Ensemble], own_bytes: int, *, across_cases: bool = True
+    team: Team, ensembles: Sequence[Ensemble], own_bytes: int, part_bytes: int
 ) -> list[Ensemble]:
     """Set aside `own_bytes` of the team's memory, and bring the ensembles in if they fit too.
 
-    Otherwise they stay on disk, and each pass reads them again. There must be room for a whole
-    case and, with `across_cases`, for one block of pixels from every case.
+    Otherwise they stay on disk, and each pass reads them again in parts of `part_bytes` or more.
     """
-    across = sum(
-        one.chosen.size * one.value_bytes * min(PIXEL_UNIT, one.pixels) for one in ensembles
-    )
-    along = max(one.value_bytes * one.pixels for one in ensembles)
     on_disk = sum(one.stored.values.nbytes for one in ensembles if not one.stored.is_resident)
     is_moved = on_disk or team.ranks > 1
-    least = own_bytes + (team.copies * max(across * across_cases, along) if is_moved else 0)
+    least = own_bytes + (team.copies * part_bytes if is_moved else 0)
     if team.memory < least:
         raise InputError(
             f"{ensembles[0].name} holds {ensembles[0]}, which needs at least {size_text(least)} of "
