@@ -183,6 +183,18 @@ main()
         assert "abacus" in done.stderr
         assert "on rank 1" in done.stderr
 
+    def test_a_worker_without_mpi(self):
+        code = """
+import os, sys
+if os.environ["PMI_RANK"] == "2":
+    sys.modules["mpi4py"] = None
+from prewhiten.cli import main
+main()
+"""
+        done = launch(3, "-c", code, *FIT.split())
+        assert done.returncode != 0
+        assert done.stderr.count("Rank 2 cannot start MPI") == 1
+
     def test_a_worker_whose_disk_is_full(self):
         code = """
 import os, resource

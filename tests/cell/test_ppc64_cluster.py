@@ -86,3 +86,14 @@ def test_three_consoles_agree_with_numpy(console, cases, report, tmp_path, metho
     assert error < TOLERANCE
     assert summary["backends"] == ["spu"] * RANKS
     assert all(instructions), f"tasks by rank: {summary['tasks']}"
+
+
+@pytest.mark.usefixtures("cases")
+@pytest.mark.parametrize("rank_of_x86", [0, 2])
+def test_ranks_of_mixed_byte_order_are_refused(console, tmp_path, rank_of_x86):
+    pythons = [console(tmp_path / "passes.jsonl")] * RANKS
+    pythons[rank_of_x86] = [sys.executable]
+    process = mpiexec(pythons, *FIT, "-o", "mixed.npz", timeout=120)
+    assert process.returncode != 0
+    assert process.stderr.count("byte order") == 1
+    assert not Path("mixed.npz").exists()

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -32,16 +33,47 @@ def launch() -> Launch:
     return Launch()
 
 
+def _require_one_byte_order(size: int, rank: int) -> None:
+    """Compare through the text protocol of MPICH's launcher: its library hangs on unlike ranks."""
+    if not {"PMI_FD", "MPI_LOCALNRANKS"} <= os.environ.keys():  # only that launcher sets both
+        return
+    with open(int(os.environ["PMI_FD"]), "r+b", buffering=0, closefd=False) as launcher:
+
+        def ask(command: str) -> dict[str, str]:
+            launcher.write(f"cmd={command}\n".encode())
+            return dict(field.partition("=")[::2] for field in launcher.readline().decode().split())
+
+        ask("init pmi_version=1 pmi_subversion=1")
+        store = ask("get_my_kvsname")["kvsname"]
+
+        def get(key: str) -> str:
+            return ask(f"get kvsname={store} key=prewhiten-{key}")["value"]
+
+        ask(f"put kvsname={store} key=prewhiten-order-{rank} value={sys.byteorder}")
+        ask("barrier_in")
+        if rank == 0:
+            orders = {get(f"order-{other}") for other in range(size)}
+            ask(f"put kvsname={store} key=prewhiten-orders value={len(orders)}")
+        ask("barrier_in")
+        if get("orders") != "1":
+            ask("finalize")  # or the launcher would kill the master before it has said why
+            raise InputError("The ranks differ in byte order; run on machines of one kind.")
+
+
 def _communicator() -> Any:
-    size = launch().size
+    size, rank = launch()
     if size == 1:
         return None
+    _require_one_byte_order(size, rank)
     try:
         from mpi4py import MPI
-    except RuntimeError as error:
-        raise InputError(
-            "mpi4py finds no MPI library; install the one that the launcher belongs to."
-        ) from error
+    except (ImportError, RuntimeError) as error:
+        # Without MPI the master cannot be told, so this rank speaks for itself.
+        cause = str(error).splitlines()[0]
+        sys.exit(
+            f"Error: Rank {rank} cannot start MPI ({cause}). It needs the launcher's MPI library, "
+            "and: pip install mpi4py"
+        )
     if MPI.COMM_WORLD.size != size:
         raise InputError(
             f"The launcher started {size} processes, but mpi4py's library ({MPI.get_vendor()[0]}) "

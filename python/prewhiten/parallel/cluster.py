@@ -4,7 +4,6 @@ Only the main thread calls MPI. It polls between naps, since MPI's own waiting w
 """
 
 import socket
-import sys
 import time
 from collections import deque
 from collections.abc import Callable
@@ -17,7 +16,6 @@ from mpi4py.run import set_abort_status
 from mpi4py.util import pkl5
 
 from prewhiten.arrays import Floats
-from prewhiten.errors import InputError
 from prewhiten.native import Engine
 from prewhiten.parallel.team import Job, Part, Team
 from prewhiten.parallel.threads import single_threaded_blas, usable_cores
@@ -92,11 +90,6 @@ def _introduce(
     channel: pkl5.Intracomm, local_team: Callable[[int, int], Team]
 ) -> tuple[Team, list[tuple[str, int]]]:
     """Return this rank's resources, and every rank's back end and memory."""
-    # One byte means the same to all, which a pickle's length would not.
-    orders = bytearray(channel.size)
-    channel.Allgather(bytes([sys.byteorder == "big"]), orders)
-    if len(set(orders)) > 1:
-        raise InputError("The ranks differ in byte order; run on machines of one kind.")
     members = channel.allgather(Member(socket.gethostname(), usable_cores()))
     try:
         own = local_team(*fair_share(members, channel.rank))
