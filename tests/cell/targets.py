@@ -68,7 +68,8 @@ def build_target(name):
         options.append(f"-DCMAKE_TOOLCHAIN_FILE={ROOT}/cmake/gnu-{name}.cmake")
     if name.startswith("ppc"):
         prebuilt = os.environ.get("PREWHITEN_SPU_ELF")
-        # Given even when empty, or the build would keep the program of an earlier run.
+        # An earlier run may have had another program: drop its file, and its cached option.
+        (build / "prewhiten-spu.elf").unlink(missing_ok=True)
         options.append(f"-DPREWHITEN_SPU_ELF={Path(prebuilt).resolve() if prebuilt else ''}")
         options.append(f"-DPREWHITEN_SPU_CC={spu_compiler()}")
     cmake("-S", ROOT, "-B", build, *options)

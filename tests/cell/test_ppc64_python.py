@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import prewhiten
-from cell.targets import CACHE, ROOT, instructions_in, spu_compiler, succeeded
+from cell.targets import CACHE, ROOT, instructions_in, succeeded
 from oracles import paper_template, relative_error, speckle
 
 pytestmark = pytest.mark.cell
@@ -21,11 +21,13 @@ SHAPE = (3, 13, 17)  # odd, so that cases and frames start at every alignment
 
 
 @pytest.fixture(scope="module")
-def products(tmp_path_factory):
-    """The folder that the image's build script fills."""
+def products(target, tmp_path_factory):
+    """The folder that the image's build script fills, given the SPU program under test."""
     folder = tmp_path_factory.mktemp("products")
     command = [ROOT / "docker/build.sh", ROOT / "cmake/gnu-ppc64.cmake", folder]
-    environment = os.environ | {"PREWHITEN_SPU_CC": str(spu_compiler())}
+    environment = os.environ | {
+        "PREWHITEN_SPU_ELF": str(target("ppc64").build / "prewhiten-spu.elf")
+    }
     succeeded(subprocess.run(command, env=environment, capture_output=True, text=True, check=False))
     return folder
 
