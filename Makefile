@@ -41,12 +41,12 @@ lint: .venv/library .venv/with-lint build/sanitized/CMakeCache.txt
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/clang-format --dry-run --Werror $(C_FILES)
+	$(BIN)/clang-format --dry-run --Werror $(C_FILES) docker/*.c
 	$(BIN)/clang-tidy --quiet -p build/sanitized $(filter-out spu/%,$(filter %.c,$(C_FILES)))
 
 format: .venv/with-lint
 	$(BIN)/ruff format
-	$(BIN)/clang-format -i $(C_FILES)
+	$(BIN)/clang-format -i $(C_FILES) docker/*.c
 
 benchmark: .venv/library
 	$(BIN)/python benchmarks/speed.py

@@ -14,20 +14,24 @@ endif()
 
 set(spu_program "${PROJECT_BINARY_DIR}/prewhiten-spu.elf")
 if(PREWHITEN_SPU_ELF)
-  configure_file("${PREWHITEN_SPU_ELF}" "${spu_program}" COPYONLY)
+  set(spu_inputs "${PREWHITEN_SPU_ELF}")
+  set(make_program "${CMAKE_COMMAND}" -E copy "${PREWHITEN_SPU_ELF}" prewhiten-spu.elf)
 else()
-  set(spu_sources spu/start.s spu/main.c spu/rows.c spu/tiles.c spu/memory.c)
-  file(GLOB_RECURSE spu_headers spu/*.h csrc/kernels/*.h csrc/prewhiten.h)
+  set(spu_sources start.s main.c rows.c tiles.c memory.c)
+  list(TRANSFORM spu_sources PREPEND "${PROJECT_SOURCE_DIR}/spu/")
+  file(GLOB_RECURSE spu_inputs spu/* csrc/kernels/*.h csrc/prewhiten.h)
   # Two steps of the tile kernel are the most that a branch hint can span.
   set(unroll_twice -funroll-loops --param max-unroll-times=2
     --param max-unrolled-insns=400 --param max-average-unrolled-insns=400)
-  add_custom_command(OUTPUT "${spu_program}"
-    COMMAND "${PREWHITEN_SPU_CC}" -std=gnu99 -O3 -Wall -Wextra -ffreestanding -nostdlib
-      ${unroll_twice} -Ispu -Icsrc ${spu_sources} -lgcc -o "${spu_program}"
-    WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
-    DEPENDS ${spu_sources} ${spu_headers}
-    VERBATIM)
+  # The linker records the output's name, so a relative one makes every build the same.
+  set(make_program "${PREWHITEN_SPU_CC}" -std=gnu99 -O3 -Wall -Wextra -ffreestanding -nostdlib
+    ${unroll_twice} "-I${PROJECT_SOURCE_DIR}/spu" "-I${PROJECT_SOURCE_DIR}/csrc" ${spu_sources}
+    -lgcc -o prewhiten-spu.elf)
 endif()
+# This file changes whenever the command does, and so has the program made again.
+file(GENERATE OUTPUT "${PROJECT_BINARY_DIR}/spu-command.txt" CONTENT "${make_program}")
+add_custom_command(OUTPUT "${spu_program}" COMMAND ${make_program}
+  DEPENDS ${spu_inputs} "${PROJECT_BINARY_DIR}/spu-command.txt" VERBATIM)
 
 target_sources(prewhiten PRIVATE
   csrc/ppu/libspe2.c csrc/ppu/offload.c csrc/ppu/program.c csrc/ppu/spes.c)

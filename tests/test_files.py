@@ -1,5 +1,6 @@
 """Reading ensembles from files and folders, and the observer file."""
 
+import gzip
 import json
 from pathlib import Path
 
@@ -25,6 +26,11 @@ def _in_extension(path, cases):
     fits.HDUList([fits.PrimaryHDU(), table, fits.ImageHDU(cases)]).writeto(path)
 
 
+def _packed_in_secret(path, cases):
+    fits.writeto(path, cases)
+    path.write_bytes(gzip.compress(path.read_bytes(), compresslevel=0))
+
+
 def _scaled(path, cases, scale=0.5):
     image = fits.PrimaryHDU(((cases - 100.0) / scale).astype(np.int32))
     image.header.update(BSCALE=scale, BZERO=100)
@@ -42,6 +48,7 @@ def _scaled(path, cases, scale=0.5):
         ("A.FIT", lambda path, cases: fits.writeto(path, cases.astype(np.float32))),
         ("a.fits", lambda path, cases: fits.writeto(path, cases.astype(np.uint64))),
         ("a.fits.gz", fits.writeto),
+        ("a.fits", _packed_in_secret),
         ("a.fits.bz2", fits.writeto),
         ("a.fits.fz", lambda path, cases: fits.CompImageHDU(cases).writeto(path)),
         ("a.fits", _in_extension),

@@ -86,12 +86,13 @@ def test_an_evaluation_in_slabs_has_the_same_trials(classes, files):
     assert relative_error(bounded.present_scores, free.present_scores) < 1e-10
 
 
+@pytest.mark.parametrize("memory", ["1000K", "2300K"])  # the second holds one slab, not the file
 @pytest.mark.parametrize("method", ["factored", "blocks"])
-def test_objects_in_slabs(tmp_path, rng, method):
+def test_objects_in_slabs(tmp_path, rng, method, memory):
     absent = speckle(rng, 12, (2, 25, 25))
     present = absent[:, None] + speckle(rng, 9, (2, 25, 25))
     np.save(tmp_path / "present.npy", present)
-    options = {"read_noise": 1, "memory": "900K", "threads": 1, "method": method}
+    options = {"read_noise": 1, "memory": memory, "threads": 1, "method": method}
     observer = prewhiten.fit(absent, tmp_path / "present.npy", **options)
     assert relative_error(observer.template, paper_template(absent, present, 1)) < 1e-10
 

@@ -15,6 +15,7 @@ from prewhiten.parallel.cluster import Member, fair_share
 
 MPIEXEC = Path(sys.executable).with_name("mpiexec")
 FIT = "fit a.npy p.npy --read-noise 2 -o w.npz"
+SPILLING = "--memory 3300K --threads 1"  # a quarter of the absent cases is more than a worker keeps
 
 
 def launch(ranks, *arguments, env=None):
@@ -54,7 +55,6 @@ def test_ranks_agree_with_one_process(classes, ranks, method):
     "options",
     [
         "--shared-files",
-        "--memory 4M",  # a worker's share exceeds it, and goes to disk
         "--memory 4M --shared-files",
         "--memory 16M --method blocks",
         "--method blocks --shared-files",
@@ -67,6 +67,12 @@ def test_ways_to_hold_the_data(options):
     shared = prewhiten.load("w.npz").template
     run(1, f"{FIT} {options}")
     assert relative_error(shared, prewhiten.load("w.npz").template) < 1e-10
+
+
+def test_a_share_that_exceeds_memory_is_kept_on_disk(classes):
+    run(5, f"{FIT} {SPILLING}")
+    expected = prewhiten.fit(*classes, read_noise=2).template
+    assert relative_error(prewhiten.load("w.npz").template, expected) < 1e-10
 
 
 def test_only_the_master_needs_the_cases(classes):
@@ -183,6 +189,24 @@ main()
         assert "abacus" in done.stderr
         assert "on rank 1" in done.stderr
 
+    def test_a_worker_that_fails_between_tasks(self):
+        code = """
+from prewhiten.cli import main
+from prewhiten.parallel.worker import Store
+def fail(*arguments, **options):
+    raise MemoryError
+Store.add = fail
+main()
+"""
+        done = launch(2, "-c", code, *FIT.split())
+        assert done.returncode != 0
+        assert done.stderr.count("Rank 1 failed: MemoryError") == 1
+
+    def test_an_exception_that_cannot_be_pickled(self):
+        fault = "raise OSError('odd one', __import__('threading').Lock())"
+        done = launch(3, "-c", self.SABOTAGE.format(rank=1, fault=fault), *FIT.split())
+        assert (done.returncode, done.stderr.count("odd one")) == (1, 1)
+
     def test_a_worker_without_mpi(self):
         code = """
 import os, sys
@@ -199,12 +223,12 @@ main()
         code = """
 import os, resource
 from mpi4py import MPI
-if MPI.COMM_WORLD.rank == 1:
+if MPI.COMM_WORLD.rank > 0:
     resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 from prewhiten.cli import main
 main()
 """
-        done = launch(2, "-c", code, *FIT.split(), "--memory", "4M", "--threads", "1")
+        done = launch(5, "-c", code, *FIT.split(), *SPILLING.split())
         assert (done.returncode, done.stderr.count("\n")) == (2, 1)
         assert "cannot keep its share" in done.stderr
 

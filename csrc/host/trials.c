@@ -49,7 +49,8 @@ static pw_status score_batch(const trials_pass *job, pw_reader *reader, int64_t 
             double score = 0;
             for (int lane = 0; lane < lanes; lane++)
                 score += sums[(k * PW_MOST_TRIALS + t) * lanes + lane];
-            job->scores[(draws.first_trial - job->first_trial[0] + t) * draws.template_count + k] = score;
+            job->scores[(draws.first_trial - job->first_trial[0] + t) * draws.template_count + k] =
+                score;
         }
     }
     return pw_step(pass);
@@ -77,8 +78,7 @@ pw_status pw_score_poisson(pw_run *run, const pw_ensemble *ensemble, const doubl
                            int64_t template_count, const int64_t *first_trial, uint64_t seed,
                            double *scores) {
     trials_pass job = {.ensemble = ensemble, .first_trial = first_trial, .scores = scores};
-    if (!templates || template_count < 1 || !first_trial || !scores)
-        return PW_BAD_ARGUMENT;
+    if (!templates || template_count < 1 || !first_trial || !scores) return PW_BAD_ARGUMENT;
     const pw_status status = pw_begin(&job.pass, run, ensemble, PW_LIGHT);
     if (status != PW_OK) return status;
     job.draws.seed = seed;
@@ -92,6 +92,7 @@ pw_status pw_score_poisson(pw_run *run, const pw_ensemble *ensemble, const doubl
         batches += batches_of(&job, l);
     }
     if (batches == 0) return PW_OK;
-    pw_plan(&job.pass, batches, 4 * (double)job.pass.pixels * (double)(first_trial[ensemble->count] - first_trial[0]));
+    pw_plan(&job.pass, batches,
+            4 * (double)job.pass.pixels * (double)(first_trial[ensemble->count] - first_trial[0]));
     return pw_run_workers(&job.pass, trials_share, &job);
 }

@@ -17,43 +17,28 @@ static void exact_pack(const pw_factor_block *factor, const double *probe, doubl
             whiten_case(factor, first + l, probe, columns[l], projection);
         for (ptrdiff_t p = 0; p < width; p += LANES) {
             vec lanes[LANES];
-            UNROLL
-            for (int l = 0; l < LANES; l++) lanes[l] = vec_load(columns[l] + p);
+            EACH(l, LANES, lanes[l] = vec_load(columns[l] + p));
             store_transposed(lanes, packed + p * LANES);
         }
         packed += exact_panel_doubles(width);
     }
 }
 
+INLINE void add_to(double *target, vec value) { vec_store(target, vec_load(target) + value); }
+
 INLINE void exact_tile(int vectors, const double *left, const double *right, ptrdiff_t width,
                        double *tile, pw_wishes wishes) {
     const ptrdiff_t panel = exact_panel_doubles(width);
     vec sums[TILE_ROWS][TILE_VECTORS];
-    UNROLL
-    for (int i = 0; i < TILE_ROWS; i++) {
-        UNROLL
-        for (int j = 0; j < vectors; j++) sums[i][j] = vec_splat(0);
-    }
+    EACH(i, TILE_ROWS, EACH(j, vectors, sums[i][j] = vec_splat(0)));
     for (const double *end = left + width * LANES; left < end; left += LANES, right += LANES) {
+        vec rows[TILE_ROWS], columns[TILE_VECTORS];
         grant_wish(&wishes);
-        vec columns[TILE_VECTORS];
-        UNROLL
-        for (int j = 0; j < vectors; j++) columns[j] = vec_load(right + j * panel);
-        UNROLL
-        for (int i = 0; i < TILE_ROWS; i++) {
-            const vec row = vec_splat_lane(left + i / LANES * panel, i % LANES);
-            UNROLL
-            for (int j = 0; j < vectors; j++) sums[i][j] += row * columns[j];
-        }
+        EACH(j, vectors, columns[j] = vec_load(right + j * panel));
+        EACH(i, TILE_ROWS, rows[i] = vec_splat_lane(left + i / LANES * panel, i % LANES);
+             EACH(j, vectors, sums[i][j] += rows[i] * columns[j]));
     }
-    UNROLL
-    for (int i = 0; i < TILE_ROWS; i++) {
-        UNROLL
-        for (int j = 0; j < vectors; j++) {
-            double *target = tile + (i * TILE_VECTORS + j) * LANES;
-            vec_store(target, vec_load(target) + sums[i][j]);
-        }
-    }
+    EACH(i, TILE_ROWS, EACH(j, vectors, add_to(tile + (i * TILE_VECTORS + j) * LANES, sums[i][j])));
 }
 
 static void exact_multiply(const double *packed, ptrdiff_t width, ptrdiff_t row, ptrdiff_t column,
@@ -73,15 +58,12 @@ static void exact_apply(const double *packed, ptrdiff_t width, ptrdiff_t row, pt
     double tile[TILE_ROWS][TILE_VECTORS * LANES] __attribute__((aligned(64)));
     const pw_wishes none = {NULL, NULL};
     for (int i = 0; i < TILE_ROWS; i++) {
-        UNROLL
-        for (int j = 0; j < TILE_VECTORS; j++) vec_store(tile[i] + j * LANES, vec_splat(0));
+        EACH(j, TILE_VECTORS, vec_store(tile[i] + j * LANES, vec_splat(0)));
     }
     exact_multiply(packed, width, row, column, TILE_VECTORS, tile[0], none);
     for (int i = 0; i < TILE_ROWS; i++) {
         vec sum = vec_splat(0);
-        UNROLL
-        for (int j = 0; j < TILE_VECTORS; j++)
-            sum += vec_load(tile[i] + j * LANES) * vec_load(vector + j * LANES);
+        EACH(j, TILE_VECTORS, sum += vec_load(tile[i] + j * LANES) * vec_load(vector + j * LANES));
         products[i] = vec_sum(sum);
     }
 }

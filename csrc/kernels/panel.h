@@ -16,26 +16,26 @@ INLINE double whiten_case(const pw_factor_block *factor, ptrdiff_t l, const doub
     }
     const double *row = factor->block.rows[l], *centre = factor->centres[l];
     const double *whitener = factor->whitener;
-    vec product[2] = {vec_splat(0), vec_splat(0)}, norm[2] = {vec_splat(0), vec_splat(0)};
-    for (ptrdiff_t start = 0; start < width; start += 2 * LANES) {
-        UNROLL
-        for (int half = 0; half < 2; half++) {
-            const ptrdiff_t p = start + half * LANES;
-            const vec value = (vec_load(row + p) - vec_load(centre + p)) * vec_load(whitener + p);
-            product[half] += value * vec_load(probe + p);
-            norm[half] += value * value;
-            vec_store(column + p, value);
-        }
+    /* Two vectors at a time, so that neither sum waits for its last addition. */
+    vec product = vec_splat(0), other_product = product, norm = product, other_norm = product;
+    for (ptrdiff_t p = 0, q = LANES; p < width; p += 2 * LANES, q += 2 * LANES) {
+        const vec value = (vec_load(row + p) - vec_load(centre + p)) * vec_load(whitener + p);
+        const vec other = (vec_load(row + q) - vec_load(centre + q)) * vec_load(whitener + q);
+        product += value * vec_load(probe + p);
+        other_product += other * vec_load(probe + q);
+        norm += value * value;
+        other_norm += other * other;
+        vec_store(column + p, value);
+        vec_store(column + q, other);
     }
-    projection[l] += vec_sum(product[0] + product[1]);
-    return vec_sum(norm[0] + norm[1]);
+    projection[l] += vec_sum(product + other_product);
+    return vec_sum(norm + other_norm);
 }
 
 /* Store LANES steps of a panel, given as one vector for each of its lanes. */
 INLINE void store_transposed(vec lanes[LANES], double *steps) {
     vec_transpose(lanes);
-    UNROLL
-    for (int step = 0; step < LANES; step++) vec_store(steps + step * LANES, lanes[step]);
+    EACH(step, LANES, vec_store(steps + step * LANES, lanes[step]));
 }
 
 INLINE void grant_wish(pw_wishes *wishes) {

@@ -7,17 +7,18 @@
 #include "vector.h"
 
 /* Knuth's two-sum: `sum` and `error` together lose nothing of what is added. */
+INLINE vec two_sum(vec sum, vec value, vec *error) {
+    const vec total = sum + value, added = total - sum;
+    *error += (sum - (total - added)) + (value - added);
+    return total;
+}
+
 INLINE void add_rows(int count, const double *const *rows, ptrdiff_t width, double *restrict sums,
                      double *restrict errors) {
     for (ptrdiff_t p = 0; p < width; p += LANES) {
         vec sum = vec_load(sums + p), error = vec_load(errors + p);
-        UNROLL
-        for (int l = 0; l < count; l++) {
-            prefetch_pixel(rows[l + PW_LOOKAHEAD], p);
-            const vec value = vec_load(rows[l] + p), total = sum + value, added = total - sum;
-            error += (sum - (total - added)) + (value - added);
-            sum = total;
-        }
+        EACH(l, count, prefetch_pixel(rows[l + PW_LOOKAHEAD], p));
+        EACH(l, count, sum = two_sum(sum, vec_load(rows[l] + p), &error));
         vec_store(sums + p, sum);
         vec_store(errors + p, error);
     }

@@ -35,6 +35,19 @@
 #define UNROLL
 #endif
 
+/* A statement for each i below `count`, which is at most 8. GCC 4 unrolls too late to keep a tile
+ * in registers, so for IBM's compiler the copies are written out. */
+/* clang-format off */
+#if defined(__SPU__) && __GNUC__ < 8
+#define AT(i, value, count, ...) { const int i = value; if (i < (count)) { __VA_ARGS__; } }
+#define AT_TWO(i, first, ...) AT(i, first, __VA_ARGS__) AT(i, (first) + 1, __VA_ARGS__)
+#define AT_FOUR(i, first, ...) AT_TWO(i, first, __VA_ARGS__) AT_TWO(i, (first) + 2, __VA_ARGS__)
+#define EACH(i, ...) AT_FOUR(i, 0, __VA_ARGS__) AT_FOUR(i, 4, __VA_ARGS__)
+#else
+#define EACH(i, count, ...) UNROLL for (int i = 0; i < (count); i++) { __VA_ARGS__; }
+#endif
+/* clang-format on */
+
 #if defined(__SPU__)
 #include "vector/spu.h"
 #elif defined(PW_TARGET_AVX512)
@@ -52,20 +65,17 @@
 #include "vector/unaligned.h"
 #endif
 
-/* Transpose a LANES x LANES matrix by log2(LANES) perfect shuffles. */
 #if LANES > 1
+INLINE void vec_shuffle(vec rows[LANES]) {
+    vec low[LANES / 2], high[LANES / 2];
+    EACH(i, LANES / 2, low[i] = vec_zip_low(rows[i], rows[i + LANES / 2]));
+    EACH(i, LANES / 2, high[i] = vec_zip_high(rows[i], rows[i + LANES / 2]));
+    EACH(i, LANES / 2, rows[2 * i] = low[i], rows[2 * i + 1] = high[i]);
+}
+
+/* Transpose a LANES x LANES matrix by log2(LANES) perfect shuffles. */
 INLINE void vec_transpose(vec rows[LANES]) {
-    UNROLL
-    for (int span = 1; span < LANES; span *= 2) {
-        vec zipped[LANES];
-        UNROLL
-        for (int i = 0; i < LANES / 2; i++) {
-            zipped[2 * i] = vec_zip_low(rows[i], rows[i + LANES / 2]);
-            zipped[2 * i + 1] = vec_zip_high(rows[i], rows[i + LANES / 2]);
-        }
-        UNROLL
-        for (int i = 0; i < LANES; i++) rows[i] = zipped[i];
-    }
+    EACH(stage, LANES == 8 ? 3 : LANES / 2, vec_shuffle(rows));
 }
 #else
 #define vec_transpose(rows) ((void)(rows))

@@ -61,9 +61,9 @@ typedef struct {
 static pw_spu_job row_job(const pw_device *device, const row_call *call, pw_range batch, int spe) {
     pw_range rows = pw_all(batch.end - batch.first), pixels = pw_all(call->block->width);
     if (call->products)
-        rows = share_of(device, spe, rows.end, PW_ROW_GROUP);
+        rows = share_of(device, spe, rows.end, PW_SPU_LANES);
     else
-        pixels = share_of(device, spe, pixels.end, PW_WIDTH_UNIT);
+        pixels = share_of(device, spe, pixels.end, PW_SPU_LANES);
     pw_spu_job job = {.list = address(device->list.rows + rows.first),
                       .vectors = {address(call->vectors[0] + pixels.first),
                                   address(call->vectors[1] + pixels.first)},

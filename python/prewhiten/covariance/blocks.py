@@ -24,12 +24,17 @@ from prewhiten.parallel.slabs import slab_part
 __all__ = ["solve_by_blocks"]
 
 
-def solve_by_blocks(covariance: LowRankCovariance, s: Floats, folder: Path | None) -> Solution:
-    """Solve for the flat signal `s`. Finished frames are kept in `folder`, and taken from it."""
+def solve_by_blocks(
+    covariance: LowRankCovariance, s: Floats, read_variance: Floats | None, folder: Path | None
+) -> Solution:
+    """Solve for the flat signal `s`. Finished frames are kept in `folder`, and taken from it.
+
+    `read_variance`, None for measured images, only tells one fit's frames from another's.
+    """
     factor = covariance.factor
     frames = factor.terms[0].frames
     template = np.empty((frames, factor.pixels // frames))
-    checkpoint = Checkpoint(folder, _inputs(covariance, s)) if folder else None
+    checkpoint = Checkpoint(folder, _inputs(covariance, s, read_variance)) if folder else None
     missing = []
     for frame, values in enumerate(template):
         saved = checkpoint.load(frame) if checkpoint else None
@@ -50,11 +55,13 @@ def solve_by_blocks(covariance: LowRankCovariance, s: Floats, folder: Path | Non
     return _checked(covariance, s, template.ravel())._replace(tasks=dealt)
 
 
-def _inputs(covariance: LowRankCovariance, s: Floats) -> Iterator[Floats]:
-    """Everything that the template depends on. Rounding in the means only loses a checkpoint."""
+def _inputs(
+    covariance: LowRankCovariance, s: Floats, read_variance: Floats | None
+) -> Iterator[Floats]:
+    """Everything that the template depends on, and nothing whose rounding varies between runs."""
     factor = covariance.factor
-    yield from (np.array([*factor.counts, *covariance.case_shape], float), covariance.weights, s)
-    yield factor.vectors.whitener
+    yield np.array([*factor.counts, *covariance.case_shape, read_variance is None], float)
+    yield from (s,) if read_variance is None else (s, read_variance)
     for term in factor.terms:
         yield from map(term.read, term.chunks())
 

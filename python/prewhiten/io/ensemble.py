@@ -150,7 +150,8 @@ class Ensemble:
                     fill, np.array_split(np.arange(len(chosen)), shares)
                 )
             )
-        return Slab(values[:, None, None], np.arange(len(chosen)), *scaling)
+        shape = (self.frames, *self.image_shape) if end - first == self.pixels else (1, 1, -1)
+        return Slab(values.reshape(len(chosen), *shape), np.arange(len(chosen)), *scaling)
 
     def read_into(self, run: NDArray[Any], case: int, first: int) -> None:
         """Fill `run` with one case's stored values, from its pixel number `first` on."""
@@ -158,9 +159,10 @@ class Ensemble:
             self.stored.read_into(run, int(self.chosen.flat[case]) * self.pixels + first)
             return
         rows, columns = self.image_shape
+        most = max(1, _CHUNK_VALUES // 8 // self._stored_case[2]) * columns  # lines are read whole
         while run.size:
             frame, start = divmod(first, rows * columns)
-            count = min(run.size, rows * columns - start)
+            count = min(run.size, rows * columns - start, most)
             lines = self._lines(
                 case, frame, range(start // columns, -(-(start + count) // columns))
             )

@@ -52,8 +52,7 @@ def _natural_order(path: Path) -> tuple[list[str | int], str]:
 
 def _unmapped(file: Stored) -> Stored:
     """A mapped array holds its file open, and a process may hold only so many."""
-    is_lazy = isinstance(file.values, LazyArray)
-    return file if is_lazy else replace(file, values=np.array(file.values, order="C"))
+    return replace(file, values=np.array(file.values, order="C")) if file.is_resident else file
 
 
 def read_folder(folder: Path, wanted: str | None) -> Stored:
@@ -78,4 +77,5 @@ def read_folder(folder: Path, wanted: str | None) -> Stored:
     dtype = np.result_type(*types) if len(types) > 1 else types.pop()
     stack = _Stack((len(files), *first.values.shape), dtype, files, differ)
     scaling = (1.0, 0.0) if differ else (first.scale, first.offset)
-    return Stored(str(folder), stack, *scaling, files=tuple(map(str, paths)))
+    whole = Stored(str(folder), stack, *scaling, files=tuple(map(str, paths)))
+    return whole.resident() if any(file.is_resident for file in files) else whole

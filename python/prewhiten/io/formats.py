@@ -70,10 +70,16 @@ def _read_fits(path: Path, name: str, wanted: str | None) -> Stored:
                 names = labels if all(labels) and len(set(labels)) == len(labels) else names
             image = list(images.values())[_pick(path, names, wanted)]
             header, data = image.header.copy(), image.data
-            if path.suffix.lower() in _PACKINGS or isinstance(image, fits.CompImageHDU):
+            if not _starts_as_fits(path) or isinstance(image, fits.CompImageHDU):
                 return _fits_values(Stored.of(name, data), header)
             stored = _left_on_disk(Stored.of(name, data), data, path, image.fileinfo()["datLoc"])
             return _fits_values(stored, header)
+
+
+def _starts_as_fits(path: Path) -> bool:
+    """Astropy also unpacks a compressed file whose name does not say that it is one."""
+    with path.open("rb") as stream:
+        return stream.read(6) == b"SIMPLE"
 
 
 def _open_unpacked(path: Path) -> BinaryIO:

@@ -66,7 +66,7 @@ def _hotelling(team: Team, training: Training, method: Method) -> _Fitted:
         else estimate_noiseless(team, *given, read_variance, exact=by_blocks)
     )
     solution = (
-        solve_by_blocks(covariance, signal, method.checkpoint)
+        solve_by_blocks(covariance, signal, read_variance, method.checkpoint)
         if by_blocks
         else covariance.solution(signal, projection)
     )
@@ -80,11 +80,11 @@ def _hotelling(team: Team, training: Training, method: Method) -> _Fitted:
 
 
 def _spatial_hotelling(team: Team, training: Training, method: Method) -> _Fitted:
-    room, team.room = team.room, team.room // 2  # the other half is for the sums
-    try:
-        return _hotelling(team, training.long_exposure(team.room), method)
-    finally:
-        team.room = room
+    summed = training.long_exposure(team.room // 2)
+    if training.absent.is_sequence:  # the covariance keeps any sums that were made
+        made = (one.stored for one in (summed.absent, summed.present) if one)
+        team.room -= sum(sums.values.nbytes for sums in made if sums.is_resident)
+    return _hotelling(team, summed, method)
 
 
 def _matched_filter(team: Team, training: Training, _: Method) -> _Fitted:

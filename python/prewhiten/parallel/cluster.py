@@ -3,7 +3,9 @@
 Only the main thread calls MPI. It polls between naps, since MPI's own waiting would take a core.
 """
 
+import pickle
 import socket
+import sys
 import time
 from collections import deque
 from collections.abc import Callable
@@ -29,6 +31,7 @@ Result = TypeVar("Result")
 MASTER = 0
 _MASTER_COMPUTES_UP_TO = 4  # ranks; with more, dealing keeps it busy
 _SHORTEST_NAP, _LONGEST_NAP = 5e-5, 2e-3  # seconds
+_FORWARDING_SECONDS = 0.2  # for the launcher to pass a message on, before an abort ends it
 
 
 class Member(NamedTuple):
@@ -70,39 +73,53 @@ def run_on_master(
         channel = pkl5.Intracomm(comm.Dup())  # carries arrays of any size without copying them
         resources.enter_context(single_threaded_blas())
         try:
-            own, teams = _introduce(channel, local_team)
-            runner = Runner(own.engine, resources)
-            if channel.rank != MASTER:
-                result, error = _serve(channel, runner, Store(resources), own)
-            else:
-                team = _Cluster(channel, runner, own, teams, shared_files)
-                result, error = team.lead(program, for_workers)
+            result, error = _take_part(
+                program, channel, local_team, resources, shared_files, for_workers
+            )
         except (KeyboardInterrupt, SystemExit) as interruption:
             set_abort_status(interruption)  # the others may never answer, so do not wait at exit
             raise
+        except Exception as fault:
+            # The exchange itself broke, so no other rank can be told, and they would wait for ever.
+            print(f"Error: Rank {channel.rank} failed: {fault!r}", file=sys.stderr, flush=True)
+            time.sleep(_FORWARDING_SECONDS)
+            channel.Abort(1)
     channel.Free()
     if error:
         raise error
     return result  # type: ignore[no-any-return]
 
 
-def _introduce(
-    channel: pkl5.Intracomm, local_team: Callable[[int, int], Team]
-) -> tuple[Team, list[tuple[str, int]]]:
-    """Return this rank's resources, and every rank's back end and memory."""
+def _take_part(
+    program: Callable[[Team], Result],
+    channel: pkl5.Intracomm,
+    local_team: Callable[[int, int], Team],
+    resources: ExitStack,
+    shared_files: bool,
+    for_workers: Callable[[Result], Result],
+) -> tuple[Any, BaseException | None]:
+    """Meet the other ranks, then lead or serve. Return the program's result and exception."""
     members = channel.allgather(Member(socket.gethostname(), usable_cores()))
     try:
         own = local_team(*fair_share(members, channel.rank))
         report: Any = (own.engine.backend, own.memory)
     except Exception as error:
-        report = _blamed(error, channel.rank)
+        report = _for_sending(error, channel.rank)
     reports = channel.allgather(report)
     if failure := next((one for one in reports if isinstance(one, Exception)), None):
-        raise failure
-    return own, reports
+        return None, failure
+    runner = Runner(own.engine, resources)
+    if channel.rank != MASTER:
+        return _serve(channel, runner, Store(resources), own)
+    return _Cluster(channel, runner, own, reports, shared_files).lead(program, for_workers)
 
 
-def _blamed(error: BaseException, rank: int) -> BaseException:
+def _for_sending(error: BaseException, rank: int) -> BaseException:
+    """An exception that another rank can rebuild, and that says where it arose."""
+    try:
+        error = pickle.loads(pickle.dumps(error))
+    except Exception:
+        error = RuntimeError(repr(error))
     if rank != MASTER:
         error.add_note(f"(on rank {rank}, {socket.gethostname()})")
     return error
@@ -114,7 +131,7 @@ def _serve(channel: pkl5.Intracomm, runner: Runner, store: Store, own: Team) -> 
         _wait_for(lambda: channel.iprobe(MASTER) or runner.has_finished() or None)
         if runner.has_finished():
             result, error = runner.outcome()
-            channel.send((result, error and _blamed(error, channel.rank)), MASTER)
+            channel.send((result, error and _for_sending(error, channel.rank)), MASTER)
             continue
         match channel.recv(source=MASTER):
             case "begin", shape:
@@ -169,7 +186,7 @@ class _Cluster(Team):
             self._tell_workers("stop")
             while self._busy:
                 self._receive()
-            self._tell_workers("end", None, error)
+            self._tell_workers("end", None, _for_sending(failure, MASTER))
         self._workers, self.engine = range(0), Engine(self.engine.backend, self.engine.threads)
         self._holders.clear()
         return result, error

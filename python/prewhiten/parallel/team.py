@@ -14,6 +14,8 @@ __all__ = ["Job", "Loader", "Part", "Task", "Team"]
 
 Loader = Callable[[], Any]
 
+_MOST_PART_BYTES = 1 << 29  # a larger part is no faster, and keeps Ctrl-C waiting while it loads
+
 
 @dataclass(frozen=True, eq=False)
 class Part:
@@ -68,13 +70,14 @@ class Team:
 
     @property
     def copies(self) -> int:
-        """Parts in memory at once. A master has its own, and one on its way with its copy."""
-        return 1 if self.ranks == 1 else 3
+        """Parts in memory at once: one, a freed one that the allocator keeps, and one to send."""
+        return 2 if self.ranks == 1 else 3
 
     def cut(self, count: int, bytes_each: int, *, unit: int = 1) -> list[slice]:
         """Cut items into runs of whole units, each of which fits in the room as one part."""
         least_runs = 1 if self.ranks == 1 else 4 * self.ranks  # so that a slow rank can get fewer
-        fitting = self.room // (self.copies * bytes_each) if bytes_each else count
+        largest = min(self.room // self.copies, _MOST_PART_BYTES)
+        fitting = largest // bytes_each if bytes_each else count
         if fitting >= count and least_runs == 1:
             return [slice(0, count)]
         units = -(-count // unit)
