@@ -75,9 +75,9 @@ def main():
             runs = [(1, "--method blocks"), (2, f"--method blocks {bounded}")]
             compare(folder, "The paper's", runs, 1)
 
-        write_classes(folder, (2500, 25, 64, 64), np.float32)
+        write_classes(folder, (3000, 40, 64, 64), np.float32)
         runs = [(1, "--threads 1"), (2, "--threads 1 --shared-files"), (2, "--threads 1")]
-        compare(folder, "2,500 cases, float32", runs, 3)
+        compare(folder, "3,000 x 40 frames, float32", runs, 3)
 
         write_classes(folder, (512, 250, 64, 64), np.float64)
         compare(folder, "Ten times the frames", [(1, ""), (1, bounded), (3, bounded)], 1)

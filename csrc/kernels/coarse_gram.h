@@ -95,6 +95,7 @@ static void coarse_multiply(const double *packed, ptrdiff_t width, ptrdiff_t row
     const double *left = packed + row / PAIR_CASES * coarse_panel_doubles(width);
     const double *right = packed + column / PAIR_CASES * coarse_panel_doubles(width);
     const int first_row = (int)(row % PAIR_CASES);
+    prefetch_tile(tile, TILE_ROWS * PAIR_TILE_VECTORS * PAIR_CASES);
     if (panels == 1)
         coarse_tile(1, left, first_row, right, width, tile, wishes);
     else if (panels <= (PAIR_TILE_VECTORS + 1) / 2)

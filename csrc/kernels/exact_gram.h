@@ -45,6 +45,7 @@ static void exact_multiply(const double *packed, ptrdiff_t width, ptrdiff_t row,
                            int panels, double *tile, pw_wishes wishes) {
     const double *left = packed + row / LANES * exact_panel_doubles(width);
     const double *right = packed + column / LANES * exact_panel_doubles(width);
+    prefetch_tile(tile, TILE_ROWS * TILE_VECTORS * LANES);
     if (panels == 1)
         exact_tile(1, left, right, width, tile, wishes);
     else if (panels <= (TILE_VECTORS + 1) / 2)

@@ -38,6 +38,11 @@ INLINE void store_transposed(vec lanes[LANES], double *steps) {
     EACH(step, LANES, vec_store(steps + step * LANES, lanes[step]));
 }
 
+/* The sums of a large matrix are not in cache, so they are fetched while the tile is formed. */
+INLINE void prefetch_tile(const double *tile, int doubles) {
+    for (int i = 0; HAS_CACHE && i < doubles; i += 8) __builtin_prefetch(tile + i, 1, 3);
+}
+
 INLINE void grant_wish(pw_wishes *wishes) {
     if (HAS_CACHE && wishes->next < wishes->end) __builtin_prefetch(*wishes->next++, 0, 2);
 }

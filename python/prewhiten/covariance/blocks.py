@@ -5,6 +5,7 @@ It forms every entry of K⁻¹, in 2n²L operations where the factored solve tak
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -70,12 +71,12 @@ def _parts(covariance: LowRankCovariance, s: Floats) -> list[Part]:
     """What every task needs: the factors of Q, and then each run of each frame."""
     factor = covariance.factor
     roots = (covariance.roots_of_q, covariance.weights)
-    parts = [Part(lambda: roots, kept=True)]
+    parts = [Part(lambda: roots, 2 * 8 * factor.columns**2, kept=True)]
     for frame in range(factor.terms[0].frames):
         for run in covariance.frame_runs(frame):
-            slabs = slab_part(factor.team, factor.terms, run)
+            slabs = slab_part(factor.terms, run)
             load = partial(_with_vectors, slabs.load, factor.vectors.of(run), s[run])
-            parts.append(Part(load, kept=True, from_files=slabs.from_files))
+            parts.append(replace(slabs, load=load, kept=True))
     return parts
 
 

@@ -59,7 +59,7 @@ class Factor:
         self.columns, self.pixels = sum(self.counts), terms[0].pixels
         self.vectors = Vectors(np.zeros((len(terms), self.pixels)), np.zeros(self.pixels))
         self._runs = pixel_runs(team, [*terms, *filter(None, [passing])])
-        self._parts = [slab_part(team, terms, run, kept=kept) for run in self._runs]
+        self._parts = [slab_part(terms, run, kept=kept) for run in self._runs]
 
     @property
     def is_read_again(self) -> bool:
@@ -98,7 +98,7 @@ class Factor:
         passing = self._passing if read_variance is not None else None
         tasks = [
             Task(
-                [part, *([slab_part(self.team, [passing], run)] if passing else [])],
+                [part, *([slab_part([passing], run)] if passing else [])],
                 (
                     self.vectors.of(run),
                     coarse,
@@ -153,7 +153,7 @@ def object_means(team: Team, present: Ensemble) -> Floats:
     def collect(index: int, found: Floats) -> None:
         images[:, runs[index]] = found
 
-    tasks = [Task([slab_part(team, [present], run)], (present.objects,)) for run in runs]
+    tasks = [Task([slab_part([present], run)], (present.objects,)) for run in runs]
     team.run(Job("Averaging", _average_objects, tasks, collect))
     present.require_finite(images)
     return images

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 
 from prewhiten.arrays import Floats, Indices, cases_text, shape_text
 from prewhiten.errors import InputError
+from prewhiten.io.lazy import FileArray
 from prewhiten.io.region import Region
 from prewhiten.io.slab import Slab
 from prewhiten.io.stored import Stored, first_place
@@ -20,7 +20,6 @@ from prewhiten.io.stored import Stored, first_place
 __all__ = ["Ensemble", "group_frames"]
 
 _CHUNK_VALUES = 1 << 18  # read at a time by the methods that work in NumPy
-_THREADED_READ_BYTES = 1 << 16
 
 
 def group_frames(stored: Stored, frames: int | None) -> Stored:
@@ -102,6 +101,10 @@ class Ensemble:
     def objects(self) -> int:
         return self.chosen.shape[1] if self.chosen.ndim > 1 else 1
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Leaves out the cached view, which would be pickled as a copy."""
+        return Ensemble, (self.stored, self.chosen, self.is_sequence, self.region)
+
     def __len__(self) -> int:
         return len(self.chosen)
 
@@ -127,7 +130,7 @@ class Ensemble:
     def resident(self) -> Self:
         return replace(self, stored=self.stored.resident())
 
-    def slab(self, pixels: slice = slice(None), threads: int = 1) -> Slab:
+    def slab(self, pixels: slice = slice(None)) -> Slab:
         """A run of the pixels of every case: a view if it can be, and otherwise a copy."""
         first, end, _ = pixels.indices(self.pixels)
         chosen, scaling = self.chosen.ravel(), (self.stored.scale, self.stored.offset)
@@ -138,18 +141,11 @@ class Ensemble:
 
         values = np.empty((len(chosen), end - first), self.stored.values.dtype)
 
-        def fill(cases: Indices) -> None:
-            for case in cases.tolist():
-                self.read_into(values[case], case, first)
-
-        # Short reads spend longer on Python's lock than on the copy.
-        shares = threads if values[0].nbytes >= _THREADED_READ_BYTES else 1
-        with ThreadPoolExecutor(shares) as pool:
-            list(
-                (pool.map if shares > 1 else map)(
-                    fill, np.array_split(np.arange(len(chosen)), shares)
-                )
-            )
+        if isinstance(self.stored.values, FileArray) and not self.region:
+            self.stored.values.read_rows(values, chosen * self.pixels + first)
+        else:
+            for case, run in enumerate(values):
+                self.read_into(run, case, first)
         shape = (self.frames, *self.image_shape) if end - first == self.pixels else (1, 1, -1)
         return Slab(values.reshape(len(chosen), *shape), np.arange(len(chosen)), *scaling)
 

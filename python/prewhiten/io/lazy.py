@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from prewhiten.arrays import Indices
 from prewhiten.errors import InputError
 
 __all__ = ["FileArray", "LazyArray"]
@@ -50,21 +51,34 @@ class FileArray(LazyArray):
     first_byte: int
 
     def read_into(self, run: NDArray[Any], start: int) -> None:
-        room, place = run.view(np.uint8), self.first_byte + start * self.dtype.itemsize
+        self.read_rows(run[None], np.array([start]))
+
+    def read_rows(self, rows: NDArray[Any], starts: Indices) -> None:
+        """Fill each row of a contiguous matrix with the values from its start on."""
+        places = self.first_byte + starts.astype(np.int64) * self.dtype.itemsize
+        room, length = rows.reshape(-1).view(np.uint8).data, rows[0].nbytes
         try:
-            descriptor = os.open(self.path, os.O_RDONLY)
-            try:
-                while room.size and (count := os.preadv(descriptor, [room.data], place)):
-                    room, place = room[count:], place + count
-            finally:
-                os.close(descriptor)
+            with self.path.open("rb", buffering=0) as file:
+                for row, place in enumerate(places.tolist()):
+                    done, end = row * length, (row + 1) * length
+                    while done < end:
+                        count = os.preadv(file.fileno(), [room[done:end]], place)
+                        if not count:
+                            raise InputError(
+                                f"{self.path} was cut short while in use; save it again."
+                            )
+                        done, place = done + count, place + count
         except OSError as error:
-            raise InputError(
-                f"{self.path} cannot be read ({error.strerror}); it must stay in place, and be "
-                "visible to every process that reads it."
-            ) from error
-        if room.size:
-            raise InputError(f"{self.path} was cut short while in use; copy or save it again.")
+            raise self._unreadable(error) from error
+
+    def _unreadable(self, error: OSError) -> InputError:
+        return InputError(
+            f"{self.path} cannot be read ({error.strerror}); it must stay in place, and be visible "
+            "to every process that reads it."
+        )
 
     def load(self) -> NDArray[Any]:
-        return np.asarray(np.memmap(self.path, self.dtype, "r", self.first_byte, self.shape))
+        try:
+            return np.asarray(np.memmap(self.path, self.dtype, "r", self.first_byte, self.shape))
+        except OSError as error:
+            raise self._unreadable(error) from error

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from prewhiten.arrays import Floats, shape_text
 from prewhiten.errors import InputError
-from prewhiten.io.lazy import LazyArray
+from prewhiten.io.lazy import FileArray, LazyArray
 from prewhiten.native import is_readable
 
 __all__ = ["Stored", "first_place", "physical"]
@@ -37,6 +37,7 @@ class Stored:
     scale: float = 1.0
     offset: float = 0.0
     files: tuple[str, ...] = ()  # for a folder: the file behind each index of the first axis
+    mapping: FileArray | None = None  # what resident values are a map of
 
     @classmethod
     def of(cls, name: str, array: ArrayLike, scale: float = 1.0, offset: float = 0.0) -> Self:
@@ -72,7 +73,13 @@ class Stored:
         return self.values.load() if isinstance(self.values, LazyArray) else self.values
 
     def resident(self) -> Self:
-        return replace(self, values=self.array())
+        mapping = self.values if isinstance(self.values, FileArray) else self.mapping
+        return replace(self, values=self.array(), mapping=mapping)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A mapped file is pickled as its name, and is mapped again."""
+        fields = self.name, self.mapping or self.values, self.scale, self.offset, self.files
+        return (Stored.resident, (Stored(*fields),)) if self.mapping else (Stored, fields)
 
     def read_into(self, run: NDArray[Any], start: int) -> None:
         """Fill the flat array `run` with the stored values from number `start` on."""

@@ -24,10 +24,8 @@ def score_runs(
 ) -> Floats:
     """Join ``kernel(engine, cases, templates, *arguments(run))`` for each run of cases."""
     cases, runs = ensemble.flattened(), case_runs(team, ensemble)
-    shared = Part(lambda: templates, kept=True)
-    tasks = [
-        Task([slab_part(team, [cases[run]]), shared], (kernel, *arguments(run))) for run in runs
-    ]
+    shared = Part(lambda: templates, templates.nbytes, kept=True)
+    tasks = [Task([slab_part([cases[run]]), shared], (kernel, *arguments(run))) for run in runs]
     scores: dict[int, Floats] = {}
     team.run(Job(label, _score, tasks, scores.__setitem__))
     return np.concatenate([scores[index] for index in range(len(runs))], axis=1)

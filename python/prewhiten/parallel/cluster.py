@@ -136,10 +136,10 @@ def _serve(channel: pkl5.Intracomm, runner: Runner, store: Store, own: Team) -> 
         match channel.recv(source=MASTER):
             case "begin", shape:
                 runner.total = np.zeros(shape)
-            case "part", key, value, kept, room:
-                store.add(key, value, kept=kept, room=room)
-            case "file", key, load, kept, room:
-                store.add_file(key, load, kept=kept, room=room)
+            case "part", key, value, size, room:
+                store.add(key, value, size, room)
+            case "file", key, load, size, room:
+                store.add_file(key, load, size, room)
             case "task", work, keys, arguments:
                 runner.start(work, [store.loader(key, kept=kept) for key, kept in keys], arguments)
             case ("sum",):
@@ -241,7 +241,8 @@ class _Cluster(Team):
             room = self._memories[rank] - self.memory + self.room // 3
             is_read_there = self.shares_files and part.from_files
             kind, content = ("file", part.load) if is_read_there else ("part", part.load())
-            self._channel.send((kind, id(part), content, part.kept, room), rank)
+            size = part.nbytes if part.kept and not (is_read_there and part.is_mapped) else None
+            self._channel.send((kind, id(part), content, size, room), rank)
         if part.kept:
             self._holders.setdefault(part, set()).add(rank)
 

@@ -41,11 +41,12 @@ def settle(
             "cases or a smaller region."
         )
     team.room = team.memory - own_bytes
-    # Half of the rest stays free for sums of frames. Ranks that share files read their own slabs.
-    if on_disk > (team.memory - least) / 2 or team.shares_files:
+    # Half of the rest stays free for sums of frames.
+    if on_disk > (team.memory - least) / 2:
         return list(ensembles)
     team.room -= on_disk
-    return [one.resident() for one in ensembles]
+    # Ranks that share a folder each read their own slabs, so the master need not read it all.
+    return [one if team.shares_files and one.stored.files else one.resident() for one in ensembles]
 
 
 def _bytes_moved(team: Team, ensemble: Ensemble) -> int:
@@ -63,13 +64,16 @@ def case_runs(team: Team, ensemble: Ensemble) -> list[slice]:
     return team.cut(ensemble.chosen.size, ensemble.pixels * _bytes_moved(team, ensemble))
 
 
-def _slabs(ensembles: Sequence[Ensemble], pixels: slice, threads: int) -> list[Slab]:
-    return [ensemble.slab(pixels, threads) for ensemble in ensembles]
+def _slabs(ensembles: Sequence[Ensemble], pixels: slice) -> list[Slab]:
+    return [ensemble.slab(pixels) for ensemble in ensembles]
 
 
 def slab_part(
-    team: Team, ensembles: Sequence[Ensemble], pixels: slice = slice(None), *, kept: bool = False
+    ensembles: Sequence[Ensemble], pixels: slice = slice(None), *, kept: bool = False
 ) -> Part:
     """A part that loads as a list: those pixels of each ensemble."""
-    from_files = not any(one.stored.is_resident for one in ensembles)
-    return Part(partial(_slabs, ensembles, pixels, team.engine.threads), kept, from_files)
+    width = len(range(ensembles[0].pixels)[pixels])
+    size = width * sum(one.chosen.size * one.value_bytes for one in ensembles)
+    is_mapped = all(one.stored.mapping for one in ensembles)
+    from_files = all(one.stored.mapping or not one.stored.is_resident for one in ensembles)
+    return Part(partial(_slabs, ensembles, pixels), size, kept, from_files, is_mapped)

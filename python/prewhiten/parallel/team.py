@@ -22,8 +22,12 @@ class Part:
     """A large input, loaded only for a task that needs it, and sent to a rank at most once."""
 
     load: Loader
+    nbytes: int
     kept: bool = False  # whether later tasks will need it again
     from_files: bool = False  # whether `load` is small to send, and works wherever the files are
+    is_mapped: bool = (
+        False  # whether `load` then costs nothing, so that its result need not be held
+    )
 
 
 class Task(NamedTuple):

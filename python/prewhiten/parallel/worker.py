@@ -41,7 +41,10 @@ class Runner:
 
 
 class Store:
-    """The parts that a worker was given: in memory while there is room, and then on local disk."""
+    """The parts that a worker was given: in memory while there is room, and then on local disk.
+
+    A part's size is None if it need not be kept.
+    """
 
     def __init__(self, resources: ExitStack) -> None:
         self._resources = resources
@@ -49,9 +52,9 @@ class Store:
         self._used = 0
         self._spill: IO[bytes] | None = None
 
-    def add(self, key: int, value: Any, *, kept: bool, room: int) -> None:
+    def add(self, key: int, value: Any, size: int | None, room: int) -> None:
         """Hold a part that came from the master."""
-        if not kept or self._reserve(value, room):
+        if size is None or self._reserve(size, room):
             self._loaders[key] = lambda: value
             return
         try:
@@ -64,23 +67,20 @@ class Store:
         except OSError as error:
             self._loaders[key] = partial(self._refuse, error)
 
-    def add_file(self, key: int, load: Loader, *, kept: bool, room: int) -> None:
+    def add_file(self, key: int, load: Loader, size: int | None, room: int) -> None:
         """Hold a part that this rank can read for itself, and can read again if room is short."""
 
         def load_and_keep() -> Any:
             value = load()
-            self._loaders[key] = (lambda: value) if self._reserve(value, room) else load
+            self._loaders[key] = (lambda: value) if size and self._reserve(size, room) else load
             return value
 
-        self._loaders[key] = load_and_keep if kept else load
+        self._loaders[key] = load if size is None else load_and_keep
 
     def loader(self, key: int, *, kept: bool) -> Loader:
         return (lambda: self._loaders[key]()) if kept else self._loaders.pop(key)
 
-    def _reserve(self, value: Any, room: int) -> bool:
-        buffers: list[pickle.PickleBuffer] = []
-        size = len(pickle.dumps(value, pickle.HIGHEST_PROTOCOL, buffer_callback=buffers.append))
-        size += sum(buffer.raw().nbytes for buffer in buffers)
+    def _reserve(self, size: int, room: int) -> bool:
         fits = self._used + size <= room
         self._used += size * fits
         return fits
