@@ -24,20 +24,14 @@ def sources(tmp_path_factory):
     built = tmp_path_factory.mktemp("dist")
     run(sys.executable, "-m", "build", "--outdir", built, cwd=CHECKOUT)
     (wheel,), (sdist,) = built.glob("*-py3-none-*.whl"), built.glob("*.tar.gz")
-    return {"wheel": wheel.as_uri(), "sdist": sdist.as_uri(), "git": f"git+{CHECKOUT.as_uri()}"}
+    return {"wheel": f"{wheel}[all]", "sdist": f"{sdist}[all]", "git": f"git+{CHECKOUT.as_uri()}"}
 
 
 @pytest.mark.parametrize("kind", ["wheel", "sdist", "git"])
 def test_installs_and_runs(tmp_path, sources, kind):
     programs = tmp_path / "environment" / "bin"
     run(sys.executable, "-m", "venv", programs.parent, cwd=tmp_path)
-    run(
-        programs / "pip",
-        "install",
-        "--no-compile",
-        f"prewhiten[all] @ {sources[kind]}",
-        cwd=tmp_path,
-    )
+    run(programs / "pip", "install", "--no-compile", sources[kind], cwd=tmp_path)
 
     np.save(tmp_path / "absent.npy", np.full((2, 3, 3), 12))
     np.save(tmp_path / "present.npy", np.full((2, 3, 3), 20))
