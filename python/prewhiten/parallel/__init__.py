@@ -2,7 +2,7 @@
 
 from prewhiten.parallel.launch import Communicator, local_team, with_team
 from prewhiten.parallel.team import Job, Loader, Part, Task, Team
-from prewhiten.parallel.threads import single_threaded_blas, thread_count
+from prewhiten.parallel.threads import single_threaded_blas
 
 __all__ = [
     "Communicator",
@@ -13,6 +13,5 @@ __all__ = [
     "Team",
     "local_team",
     "single_threaded_blas",
-    "thread_count",
     "with_team",
 ]
