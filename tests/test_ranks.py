@@ -216,7 +216,7 @@ from prewhiten.cli import main
 main()
 """
         done = launch(3, "-c", code, *FIT.split())
-        assert done.returncode != 0
+        assert (done.returncode, done.stdout) == (2, "")  # every rank left of its own accord
         assert done.stderr.count("Rank 2 cannot start MPI") == 1
 
     def test_a_worker_whose_disk_is_full(self):

@@ -4,7 +4,9 @@ import functools
 import os
 import sys
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any, NamedTuple
+from urllib.parse import quote, unquote
 
 from prewhiten.errors import InputError
 
@@ -33,10 +35,26 @@ def launch() -> Launch:
     return Launch()
 
 
-def _require_one_byte_order(size: int, rank: int) -> None:
-    """Compare through the text protocol of MPICH's launcher: its library hangs on unlike ranks."""
-    if not {"PMI_FD", "MPI_LOCALNRANKS"} <= os.environ.keys():  # only that launcher sets both
-        return
+def _load_library(rank: int) -> str:
+    """Load MPI without starting it. Return what is wrong, if anything."""
+    try:
+        import mpi4py
+
+        mpi4py.rc(initialize=False, finalize=True)
+        import_module("mpi4py.MPI")
+    except (ImportError, RuntimeError) as error:
+        return (
+            f"Rank {rank} cannot start MPI ({str(error).splitlines()[0][:200]}). It needs the "
+            "launcher's MPI library, and: pip install mpi4py"
+        )
+    return ""
+
+
+def _require_all_ready(size: int, rank: int, trouble: str) -> None:
+    """Agree through the text protocol of MPICH's launcher, before its library is started.
+
+    The library waits for ever on a rank of another byte order, and may on one that has left.
+    """
     with open(int(os.environ["PMI_FD"]), "r+b", buffering=0, closefd=False) as launcher:
 
         def ask(command: str) -> dict[str, str]:
@@ -46,34 +64,37 @@ def _require_one_byte_order(size: int, rank: int) -> None:
         ask("init pmi_version=1 pmi_subversion=1")
         store = ask("get_my_kvsname")["kvsname"]
 
-        def get(key: str) -> str:
-            return ask(f"get kvsname={store} key=prewhiten-{key}")["value"]
+        def put(key: object, text: str) -> None:
+            ask(f"put kvsname={store} key=prewhiten-{key} value=.{quote(text)}")
 
-        ask(f"put kvsname={store} key=prewhiten-order-{rank} value={sys.byteorder}")
+        def get(key: object) -> str:
+            return unquote(ask(f"get kvsname={store} key=prewhiten-{key}")["value"][1:])
+
+        put(rank, trouble or sys.byteorder)
         ask("barrier_in")
         if rank == 0:
-            orders = {get(f"order-{other}") for other in range(size)}
-            ask(f"put kvsname={store} key=prewhiten-orders value={len(orders)}")
+            reports = {get(other) for other in range(size)}
+            mixed = "The ranks differ in byte order; run on machines of one kind."
+            put("verdict", min(reports - {"little", "big"}, default=mixed * (len(reports) > 1)))
         ask("barrier_in")
-        if get("orders") != "1":
+        if verdict := get("verdict"):
             ask("finalize")  # or the launcher would kill the master before it has said why
-            raise InputError("The ranks differ in byte order; run on machines of one kind.")
+            raise InputError(verdict)
 
 
 def _communicator() -> Any:
     size, rank = launch()
     if size == 1:
         return None
-    _require_one_byte_order(size, rank)
-    try:
-        from mpi4py import MPI
-    except (ImportError, RuntimeError) as error:
-        # Without MPI the master cannot be told, so this rank speaks for itself.
-        cause = str(error).splitlines()[0]
-        sys.exit(
-            f"Error: Rank {rank} cannot start MPI ({cause}). It needs the launcher's MPI library, "
-            "and: pip install mpi4py"
-        )
+    trouble = _load_library(rank)
+    if {"PMI_FD", "MPI_LOCALNRANKS"} <= os.environ.keys():  # only MPICH's launcher sets both
+        _require_all_ready(size, rank, trouble)
+    elif trouble:
+        sys.exit(f"Error: {trouble}")  # the master cannot be told, so this rank speaks for itself
+    from mpi4py import MPI
+
+    if not MPI.Is_initialized():
+        MPI.Init_thread()
     if MPI.COMM_WORLD.size != size:
         raise InputError(
             f"The launcher started {size} processes, but mpi4py's library ({MPI.get_vendor()[0]}) "
@@ -88,6 +109,8 @@ def over_ranks(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def shared(*, threads: int | None, **settings: Any) -> None:
+        # Ours are the only threads that work, and OpenBLAS's would spin while NumPy loads.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         from prewhiten.parallel import with_team
 
         resources = {
