@@ -19,6 +19,7 @@ add_library(prewhiten SHARED
   csrc/host/backends.c
   csrc/host/block.c
   csrc/host/feeder.c
+  csrc/host/files.c
   csrc/host/gram.c
   csrc/host/moments.c
   csrc/host/pass.c

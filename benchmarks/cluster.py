@@ -43,7 +43,8 @@ def write_classes(folder, shape, dtype):
 def fit(folder, ranks, options):
     """Seconds, and the peak in MiB."""
     launcher = ["mpiexec", "-n", str(ranks)] if ranks > 1 else []
-    arguments = f"fit a.npy p.npy --read-noise 1 -o w.npz {options}".split()
+    noise = "" if "--measured" in options else "--read-noise 1"
+    arguments = f"fit a.npy p.npy {noise} -o w.npz {options}".split()
     start = time.perf_counter()
     command = [*launcher, sys.executable, "-c", _PROGRAM, *arguments]
     subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
@@ -76,8 +77,19 @@ def main():
             compare(folder, "The paper's", runs, 1)
 
         write_classes(folder, (3000, 40, 64, 64), np.float32)
-        runs = [(1, "--threads 1"), (2, "--threads 1 --shared-files"), (2, "--threads 1")]
+        runs = [
+            (1, "--threads 1"),
+            (2, "--threads 1 --shared-files"),
+            (2, "--threads 1"),
+            (1, "--threads 2"),
+        ]
         compare(folder, "3,000 x 40 frames, float32", runs, 3)
+
+        write_classes(folder, (1000, 48, 64, 64), np.float32)
+        exact = "--measured --observer hotelling --threads 1"
+        compare(
+            folder, "1,000 x 48 frames, float32", [(1, exact), (2, f"{exact} --shared-files")], 3
+        )
 
         write_classes(folder, (512, 250, 64, 64), np.float64)
         compare(folder, "Ten times the frames", [(1, ""), (1, bounded), (3, bounded)], 1)

@@ -31,7 +31,8 @@ typedef enum {
     PW_SPU_STOPPED,         /* the SPU program stopped before its work was done */
     PW_SPU_BAD_INSTRUCTION, /* it halted, or met an invalid instruction or channel */
     PW_SPU_BAD_DMA,
-    PW_SPU_SYSTEM_ERROR /* a fatal, callback or isolation error */
+    PW_SPU_SYSTEM_ERROR, /* a fatal, callback or isolation error */
+    PW_NOT_READ          /* a file ended early, or the system refused to read it */
 } pw_status;
 
 const char *pw_status_text(pw_status status);
@@ -145,6 +146,18 @@ pw_status pw_score(pw_run *run, const pw_ensemble *ensemble, const double *templ
 pw_status pw_score_poisson(pw_run *run, const pw_ensemble *ensemble, const double *templates,
                            int64_t template_count, const int64_t *first_trial, uint64_t seed,
                            double *scores);
+
+/* Runs of equal length from an open file, such as the same pixels of every case. */
+typedef struct {
+    int32_t file;
+    int32_t error; /* out, with PW_NOT_READ: errno, or 0 if the file ended early */
+    int64_t count;
+    int64_t length;        /* bytes */
+    const int64_t *places; /* count: where each run starts in the file */
+    char *target;          /* count x length */
+} pw_file_rows;
+
+pw_status pw_read_rows(pw_run *run, pw_file_rows *rows);
 
 /* END INTERFACE */
 

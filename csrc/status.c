@@ -14,6 +14,7 @@ const char *pw_status_text(pw_status status) {
     case PW_SPU_BAD_INSTRUCTION: return "an SPU halted, or met an invalid instruction or channel";
     case PW_SPU_BAD_DMA: return "an SPU's DMA transfer failed";
     case PW_SPU_SYSTEM_ERROR: return "the system reported an error while an SPU ran";
+    case PW_NOT_READ: return "a file ended early, or could not be read";
     }
     return "unknown status";
 }

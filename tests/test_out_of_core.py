@@ -10,6 +10,8 @@ from astropy.io import fits
 
 import prewhiten
 from oracles import paper_template, relative_error, speckle
+from prewhiten.io.sources import read
+from prewhiten.native import Engine
 from prewhiten.parallel.memory import available_memory, memory_size
 
 SHAPE = (6, 30, 31)
@@ -166,3 +168,19 @@ print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
     for name in "ap":
         (tmp_path / f"{name}.npy").unlink()
     assert int(output.split()[-1]) < 150 * 1024
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_rows_are_gathered_from_a_file_until_it_is_cut_short(tmp_path, rng, threads):
+    values, path = rng.normal(size=(40, 30_001)), tmp_path / "a.npy"
+    np.save(path, values)
+    file, engine, rows = read(path, "").values, Engine.choose(threads), np.empty((39, 30_000))
+    starts = np.arange(39, 0, -1) * 30_001 + 1
+    file.read_rows(engine, rows, starts)
+    assert np.array_equal(rows, values[:0:-1, 1:])
+
+    path.write_bytes(path.read_bytes()[:-1])
+    with pytest.raises(prewhiten.InputError, match="cut short"):
+        file.read_rows(engine, rows, starts)
+    with pytest.raises(prewhiten.InputError, match="cut short"):
+        file.read_into(rows[0], starts[0])

@@ -3,11 +3,13 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "backends.h"
 
 /* Starting a thread takes about as long as reading this many values. */
 static const double THREAD_COST = 2e5;
+static const size_t HUGE_PAGE = 1 << 21;
 
 static int is_valid(const pw_ensemble *ensemble) {
     if (!ensemble || !ensemble->cases || ensemble->count < 1) return 0;
@@ -138,5 +140,10 @@ double *pw_new_doubles(int64_t count) {
     void *memory = NULL;
     if ((uint64_t)count > SIZE_MAX / sizeof(double)) return NULL;
     const size_t bytes = (size_t)count * sizeof(double);
-    return posix_memalign(&memory, 64, bytes) == 0 ? memset(memory, 0, bytes) : NULL;
+    const int is_large = bytes >= 2 * HUGE_PAGE;
+    if (posix_memalign(&memory, is_large ? HUGE_PAGE : PW_CACHE_LINE, bytes) != 0) return NULL;
+#ifdef MADV_HUGEPAGE /* spares a fault for every page; only advice, so it may fail */
+    if (is_large) madvise(memory, bytes, MADV_HUGEPAGE);
+#endif
+    return memset(memory, 0, bytes);
 }

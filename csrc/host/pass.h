@@ -4,6 +4,8 @@
 
 #include "offload.h"
 
+enum { PW_CACHE_LINE = 64 };
+
 typedef struct {
     pw_run *run;
     const pw_kernels *kernels;

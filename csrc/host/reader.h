@@ -26,7 +26,6 @@ void pw_read_vector(double *local, const double *whole, pw_range pixels);
 void pw_write_vector(double *whole, const double *local, pw_range pixels);
 
 /* The cache lines that hold some pixels of a case: none, if the pixels are scattered. */
-enum { PW_CACHE_LINE = 64 };
 typedef struct {
     const char *first;
     int64_t count;

@@ -71,17 +71,17 @@ def _parts(covariance: LowRankCovariance, s: Floats) -> list[Part]:
     """What every task needs: the factors of Q, and then each run of each frame."""
     factor = covariance.factor
     roots = (covariance.roots_of_q, covariance.weights)
-    parts = [Part(lambda: roots, 2 * 8 * factor.columns**2, kept=True)]
+    parts = [Part(lambda _: roots, 2 * 8 * factor.columns**2, kept=True)]
     for frame in range(factor.terms[0].frames):
         for run in covariance.frame_runs(frame):
             slabs = slab_part(factor.terms, run)
-            load = partial(_with_vectors, slabs.load, factor.vectors.of(run), s[run])
+            load = partial(_with_vectors, slabs, (factor.vectors.of(run), s[run]))
             parts.append(replace(slabs, load=load, kept=True))
     return parts
 
 
-def _with_vectors(load_slabs: Loader, *vectors: Any) -> tuple[Any, ...]:
-    return load_slabs(), *vectors
+def _with_vectors(slabs: Part, vectors: tuple[Any, ...], engine: native.Engine) -> tuple[Any, ...]:
+    return slabs.load(engine), *vectors
 
 
 def _sum_blocks(

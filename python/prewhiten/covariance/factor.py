@@ -135,7 +135,8 @@ class Factor:
 
     def read_columns(self, pixels: slice) -> Floats:
         """Those rows of B, transposed: (L, pixels)."""
-        return whitened_columns([term.slab(pixels) for term in self.terms], self.vectors.of(pixels))
+        slabs = [term.slab(pixels, self.team.engine) for term in self.terms]
+        return whitened_columns(slabs, self.vectors.of(pixels))
 
 
 def whitened_columns(slabs: Sequence[Slab], vectors: Vectors) -> Floats:

@@ -16,6 +16,7 @@ from prewhiten.io.lazy import FileArray
 from prewhiten.io.region import Region
 from prewhiten.io.slab import Slab
 from prewhiten.io.stored import Stored, first_place
+from prewhiten.native import Engine
 
 __all__ = ["Ensemble", "group_frames"]
 
@@ -130,8 +131,11 @@ class Ensemble:
     def resident(self) -> Self:
         return replace(self, stored=self.stored.resident())
 
-    def slab(self, pixels: slice = slice(None)) -> Slab:
-        """A run of the pixels of every case: a view if it can be, and otherwise a copy."""
+    def slab(self, pixels: slice = slice(None), engine: Engine | None = None) -> Slab:
+        """A run of the pixels of every case: a view if it can be, and otherwise a copy.
+
+        With an `engine`, one file is read on its threads.
+        """
         first, end, _ = pixels.indices(self.pixels)
         chosen, scaling = self.chosen.ravel(), (self.stored.scale, self.stored.offset)
         if self.stored.is_resident and end - first == self.pixels:
@@ -140,9 +144,8 @@ class Ensemble:
             return Slab(self._view.reshape(-1, 1, 1, self.pixels)[..., pixels], chosen, *scaling)
 
         values = np.empty((len(chosen), end - first), self.stored.values.dtype)
-
-        if isinstance(self.stored.values, FileArray) and not self.region:
-            self.stored.values.read_rows(values, chosen * self.pixels + first)
+        if engine and isinstance(self.stored.values, FileArray) and not self.region:
+            self.stored.values.read_rows(engine, values, chosen * self.pixels + first)
         else:
             for case, run in enumerate(values):
                 self.read_into(run, case, first)

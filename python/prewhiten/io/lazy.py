@@ -1,15 +1,18 @@
 """Arrays whose values stay on disk until a run of them is asked for."""
 
 import math
-import os
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from io import BufferedIOBase, BufferedReader, FileIO
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, BinaryIO, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from prewhiten import native
 from prewhiten.arrays import Indices
 from prewhiten.errors import InputError
 
@@ -51,34 +54,32 @@ class FileArray(LazyArray):
     first_byte: int
 
     def read_into(self, run: NDArray[Any], start: int) -> None:
-        self.read_rows(run[None], np.array([start]))
+        with self._opened() as file:
+            file.seek(self.first_byte + start * self.dtype.itemsize)
+            if file.readinto(run.view(np.uint8).data) < run.nbytes:
+                raise EOFError
 
-    def read_rows(self, rows: NDArray[Any], starts: Indices) -> None:
+    def read_rows(self, engine: native.Engine, rows: NDArray[Any], starts: Indices) -> None:
         """Fill each row of a contiguous matrix with the values from its start on."""
         places = self.first_byte + starts.astype(np.int64) * self.dtype.itemsize
-        room, length = rows.reshape(-1).view(np.uint8).data, rows[0].nbytes
-        try:
-            with self.path.open("rb", buffering=0) as file:
-                for row, place in enumerate(places.tolist()):
-                    done, end = row * length, (row + 1) * length
-                    while done < end:
-                        count = os.preadv(file.fileno(), [room[done:end]], place)
-                        if not count:
-                            raise InputError(
-                                f"{self.path} was cut short while in use; save it again."
-                            )
-                        done, place = done + count, place + count
-        except OSError as error:
-            raise self._unreadable(error) from error
-
-    def _unreadable(self, error: OSError) -> InputError:
-        return InputError(
-            f"{self.path} cannot be read ({error.strerror}); it must stay in place, and be visible "
-            "to every process that reads it."
-        )
+        with self._opened() as file:
+            native.read_rows(engine, file.fileno(), places, rows)
 
     def load(self) -> NDArray[Any]:
+        with self._opened() as file:
+            return np.asarray(
+                np.memmap(cast(BinaryIO, file), self.dtype, "r", self.first_byte, self.shape)
+            )
+
+    @contextmanager
+    def _opened(self) -> Iterator[BufferedIOBase]:
         try:
-            return np.asarray(np.memmap(self.path, self.dtype, "r", self.first_byte, self.shape))
+            with BufferedReader(FileIO(self.path), 512) as file:  # longer reads bypass the buffer
+                yield file
+        except EOFError:
+            raise InputError(f"{self.path} was cut short while in use; save it again.") from None
         except OSError as error:
-            raise self._unreadable(error) from error
+            raise InputError(
+                f"{self.path} cannot be read ({error.strerror}); it must stay in place, and be "
+                "visible to every process that reads it."
+            ) from error

@@ -2,6 +2,7 @@
 
 from prewhiten.native.cases import Cases, is_readable
 from prewhiten.native.engine import Engine, available_backends, backend_note
+from prewhiten.native.files import read_rows
 from prewhiten.native.library import GREATEST_COUNT, LEAST_COUNT, NotACountError
 from prewhiten.native.passes import (
     Factor,
@@ -29,6 +30,7 @@ __all__ = [
     "is_readable",
     "moments",
     "project",
+    "read_rows",
     "score",
     "score_poisson",
 ]

@@ -11,7 +11,11 @@ from prewhiten.errors import DeviceError
 
 __all__ = ["GREATEST_COUNT", "LEAST_COUNT", "NotACountError", "check", "ffi", "lib", "pointer"]
 
-_C_TYPES = {"double": np.dtype(np.float64), "int64_t": np.dtype(np.int64)}
+_C_TYPES = {
+    "double": np.dtype(np.float64),
+    "int64_t": np.dtype(np.int64),
+    "char": np.dtype(np.uint8),
+}
 
 
 def _declarations() -> str:
@@ -48,5 +52,9 @@ def pointer(
 def check(status: int) -> None:
     """Raise the exception that a pw_status stands for."""
     if status != lib.PW_OK:
-        kinds = {lib.PW_NO_MEMORY: MemoryError, lib.PW_NOT_A_COUNT: NotACountError}
+        kinds = {
+            lib.PW_NO_MEMORY: MemoryError,
+            lib.PW_NOT_A_COUNT: NotACountError,
+            lib.PW_NOT_READ: EOFError,
+        }
         raise kinds.get(status, DeviceError)(ffi.string(lib.pw_status_text(status)).decode())

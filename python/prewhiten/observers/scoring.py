@@ -24,7 +24,7 @@ def score_runs(
 ) -> Floats:
     """Join ``kernel(engine, cases, templates, *arguments(run))`` for each run of cases."""
     cases, runs = ensemble.flattened(), case_runs(team, ensemble)
-    shared = Part(lambda: templates, templates.nbytes, kept=True)
+    shared = Part(lambda _: templates, templates.nbytes, kept=True)
     tasks = [Task([slab_part([cases[run]]), shared], (kernel, *arguments(run))) for run in runs]
     scores: dict[int, Floats] = {}
     team.run(Job(label, _score, tasks, scores.__setitem__))

@@ -10,6 +10,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -30,6 +31,7 @@ Result = TypeVar("Result")
 
 MASTER = 0
 _MASTER_COMPUTES_UP_TO = 4  # ranks; with more, dealing keeps it busy
+_VALUES_A_REDUCTION = 1 << 16
 _SHORTEST_NAP, _LONGEST_NAP = 5e-5, 2e-3  # seconds
 _FORWARDING_SECONDS = 0.2  # for the launcher to pass a message on, before an abort ends it
 
@@ -55,6 +57,15 @@ def _wait_for(find: Callable[[], Result | None]) -> Result:
         time.sleep(nap)
         nap = min(1.2 * nap, _LONGEST_NAP)
     return found
+
+
+def _sum_on_master(channel: pkl5.Intracomm, total: Floats) -> None:
+    """In pieces, since MPI makes temporary copies of whatever it reduces."""
+    values = total.reshape(-1)
+    for first in range(0, values.size, _VALUES_A_REDUCTION):
+        piece = values[first : first + _VALUES_A_REDUCTION]
+        sent, received = (MPI.IN_PLACE, piece) if channel.rank == MASTER else (piece, None)
+        channel.Reduce(sent, received, root=MASTER)
 
 
 def run_on_master(
@@ -139,11 +150,11 @@ def _serve(channel: pkl5.Intracomm, runner: Runner, store: Store, own: Team) -> 
             case "part", key, value, size, room:
                 store.add(key, value, size, room)
             case "file", key, load, size, room:
-                store.add_file(key, load, size, room)
+                store.add_file(key, partial(load, own.engine), size, room)
             case "task", work, keys, arguments:
                 runner.start(work, [store.loader(key, kept=kept) for key, kept in keys], arguments)
             case ("sum",):
-                channel.Reduce(runner.total, None, root=MASTER)
+                _sum_on_master(channel, runner.total)
             case ("stop",):
                 own.engine.stop.set()
             case "end", result, error:
@@ -162,7 +173,7 @@ class _Cluster(Team):
         teams: list[tuple[str, int]],
         shared_files: bool,
     ) -> None:
-        super().__init__(own.engine, min(memory for _, memory in teams))
+        super().__init__(own.engine, min(memory for _, memory in teams), own.sharers)
         self.backends, self.tasks = [backend for backend, _ in teams], [0] * len(teams)
         self.shares_files = shared_files
         self._channel, self._runner, self._memories = channel, runner, [size for _, size in teams]
@@ -211,7 +222,7 @@ class _Cluster(Team):
 
         if total.size:
             self._tell_workers("sum")
-            self._channel.Reduce(MPI.IN_PLACE, total, root=MASTER)
+            _sum_on_master(self._channel, total)
         return total
 
     def _queues(self, job: Job) -> dict[int | None, deque[int]]:
@@ -228,7 +239,8 @@ class _Cluster(Team):
             if rank not in self._holders.get(part, ()):
                 self._hand_over(part, rank)
         if rank == MASTER:
-            self._runner.start(job.work, [part.load for part in task.parts], task.arguments)
+            loaders = [part.loader(self.engine) for part in task.parts]
+            self._runner.start(job.work, loaders, task.arguments)
         else:
             keys = [(id(part), part.kept) for part in task.parts]
             self._channel.send(("task", job.work, keys, task.arguments), rank)
@@ -240,7 +252,9 @@ class _Cluster(Team):
             # A third of the room is for parts that stay; the rest, for the task in hand.
             room = self._memories[rank] - self.memory + self.room // 3
             is_read_there = self.shares_files and part.from_files
-            kind, content = ("file", part.load) if is_read_there else ("part", part.load())
+            kind, content = (
+                ("file", part.load) if is_read_there else ("part", part.load(self.engine))
+            )
             size = part.nbytes if part.kept and not (is_read_there and part.is_mapped) else None
             self._channel.send((kind, id(part), content, size, room), rank)
         if part.kept:

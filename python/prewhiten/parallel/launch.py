@@ -17,8 +17,10 @@ Communicator = Any  # mpi4py's Intracomm; naming it would start MPI
 
 def local_team(threads: int | None, memory: int | str | None, neighbours: int = 1) -> Team:
     """By default, `neighbours` processes share what memory is available."""
-    size = available_memory() // neighbours if memory is None else memory_size(memory)
-    return Team(Engine.choose(thread_count(threads)), size)
+    engine = Engine.choose(thread_count(threads))
+    if memory is None:
+        return Team(engine, available_memory() // neighbours, neighbours)
+    return Team(engine, memory_size(memory))
 
 
 def with_team(

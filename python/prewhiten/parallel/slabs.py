@@ -5,13 +5,16 @@ from functools import partial
 
 from prewhiten.errors import InputError
 from prewhiten.io.ensemble import Ensemble
+from prewhiten.io.lazy import FileArray
 from prewhiten.io.slab import Slab
-from prewhiten.parallel.memory import size_text
+from prewhiten.native import Engine
+from prewhiten.parallel.memory import available_memory, size_text
 from prewhiten.parallel.team import Part, Team
 
 __all__ = ["case_bytes", "case_runs", "pixel_run_bytes", "pixel_runs", "settle", "slab_part"]
 
 PIXEL_UNIT = 256  # the kernels' block
+_CACHED_SLAB_BYTES = 12 << 20
 
 
 def pixel_run_bytes(ensembles: Sequence[Ensemble]) -> int:
@@ -31,7 +34,12 @@ def settle(
 
     Otherwise they stay on disk, and each pass reads them again in parts of `part_bytes` or more.
     """
-    on_disk = sum(one.stored.values.nbytes for one in ensembles if not one.stored.is_resident)
+    on_disk = sum(
+        one.stored.values.nbytes
+        // (team.sharers if isinstance(one.stored.values, FileArray) else 1)
+        for one in ensembles
+        if not one.stored.is_resident
+    )
     is_moved = on_disk or team.ranks > 1
     least = own_bytes + (team.copies * part_bytes if is_moved else 0)
     if team.memory < least:
@@ -57,15 +65,26 @@ def _bytes_moved(team: Team, ensemble: Ensemble) -> int:
 def pixel_runs(team: Team, ensembles: Sequence[Ensemble]) -> list[slice]:
     """Cut the pixels so that a run of them, from every case, fits in the team's room."""
     size = sum(one.chosen.size * _bytes_moved(team, one) for one in ensembles)
-    return team.cut(ensembles[0].pixels, size, unit=PIXEL_UNIT)
+    most = None
+    if team.ranks == 1 and all(map(_is_cached_file, ensembles)):
+        # Short reads cost little then, and a slab that stays in the CPU's cache is twice as quick
+        # to fill. Each also costs a sweep of the L x L sums, which a few L pixels repay.
+        most = max(_CACHED_SLAB_BYTES // size, 3 * ensembles[0].chosen.size)
+    return team.cut(ensembles[0].pixels, size, unit=PIXEL_UNIT, most=most)
+
+
+def _is_cached_file(ensemble: Ensemble) -> bool:
+    """Whether it is read from one file, which the system has room to keep in memory."""
+    values = ensemble.stored.values
+    return isinstance(values, FileArray) and 2 * values.nbytes < available_memory()
 
 
 def case_runs(team: Team, ensemble: Ensemble) -> list[slice]:
     return team.cut(ensemble.chosen.size, ensemble.pixels * _bytes_moved(team, ensemble))
 
 
-def _slabs(ensembles: Sequence[Ensemble], pixels: slice) -> list[Slab]:
-    return [ensemble.slab(pixels) for ensemble in ensembles]
+def _slabs(ensembles: Sequence[Ensemble], pixels: slice, engine: Engine) -> list[Slab]:
+    return [ensemble.slab(pixels, engine) for ensemble in ensembles]
 
 
 def slab_part(

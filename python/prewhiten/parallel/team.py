@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,13 +22,14 @@ _MOST_PART_BYTES = 1 << 29  # a larger part is no faster, and keeps Ctrl-C waiti
 class Part:
     """A large input, loaded only for a task that needs it, and sent to a rank at most once."""
 
-    load: Loader
+    load: Callable[[Engine], Any]
     nbytes: int
     kept: bool = False  # whether later tasks will need it again
     from_files: bool = False  # whether `load` is small to send, and works wherever the files are
-    is_mapped: bool = (
-        False  # whether `load` then costs nothing, so that its result need not be held
-    )
+    is_mapped: bool = False  # whether `load` then costs nothing, so that nothing need be held
+
+    def loader(self, engine: Engine) -> Loader:
+        return partial(self.load, engine)
 
 
 class Task(NamedTuple):
@@ -57,14 +59,17 @@ class Team:
     ----------
     memory, room
         Bytes for each process; and those left for parts, once the caller has set aside its own.
+    sharers
+        The processes among which this machine's memory was divided. A file that they all map is in
+        it only once.
     backends, tasks
         For each rank: its back end, and its tasks in the last job.
     """
 
     shares_files = False
 
-    def __init__(self, engine: Engine, memory: int) -> None:
-        self.engine = engine
+    def __init__(self, engine: Engine, memory: int, sharers: int = 1) -> None:
+        self.engine, self.sharers = engine, sharers
         self.memory = self.room = memory
         self.backends, self.tasks = [engine.backend], [0]
 
@@ -77,23 +82,26 @@ class Team:
         """Parts in memory at once: one, a freed one that the allocator keeps, and one to send."""
         return 2 if self.ranks == 1 else 3
 
-    def cut(self, count: int, bytes_each: int, *, unit: int = 1) -> list[slice]:
+    def cut(
+        self, count: int, bytes_each: int, *, unit: int = 1, most: int | None = None
+    ) -> list[slice]:
         """Cut items into runs of whole units, each of which fits in the room as one part."""
-        least_runs = 1 if self.ranks == 1 else 4 * self.ranks  # so that a slow rank can get fewer
         largest = min(self.room // self.copies, _MOST_PART_BYTES)
-        fitting = largest // bytes_each if bytes_each else count
-        if fitting >= count and least_runs == 1:
+        fitting = min(largest // bytes_each if bytes_each else count, most or count)
+        if fitting >= count and self.ranks == 1:
             return [slice(0, count)]
-        units = -(-count // unit)
-        runs = min(units, max(least_runs, -(-units // max(1, fitting // unit))))
-        ends = [min(count, units * run // runs * unit) for run in range(runs + 1)]
+        ends = [0]
+        while (left := count - ends[-1]) > 0:
+            # Runs shorten towards the end, so that fast and slow ranks finish together.
+            share = count if self.ranks == 1 else max(left // 2, count // 16) // self.ranks
+            ends.append(min(count, ends[-1] + max(1, min(share, fitting) // unit) * unit))
         return [*map(slice, ends, ends[1:])]
 
     def run(self, job: Job) -> Floats:
         """Run every task, and return the total."""
         total = np.zeros(job.total_shape)
         for index, task in enumerate(track(job.tasks, job.label) if job.tasks[1:] else job.tasks):
-            loaders = [part.load for part in task.parts]
+            loaders = [part.loader(self.engine) for part in task.parts]
             job.collect(index, job.work(self.engine, total, loaders, *task.arguments))
         self.tasks = [len(job.tasks)]
         return total
