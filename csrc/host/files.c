@@ -1,6 +1,6 @@
 /* Gathering a slab from a file. Copying out of the page cache is bound by the core that does it,
  * so workers share out the rows. */
-#define _FILE_OFFSET_BITS 64 /* NOLINT(bugprone-reserved-identifier) */
+#define _FILE_OFFSET_BITS 64 /* NOLINT: the C library chose the name */
 #include <errno.h>
 #include <unistd.h>
 
@@ -15,7 +15,7 @@ typedef struct {
 
 static pw_status read_row(const files_pass *job, int64_t row) {
     pw_file_rows *rows = job->rows;
-    char *target = (char *)rows->target + row * rows->length;
+    char *target = rows->target + row * rows->length;
     for (int64_t done = 0; done < rows->length;) {
         const size_t wanted = (size_t)pw_min(rows->length - done, MOST_BYTES_A_READ);
         const ssize_t count = pread(rows->file, target + done, wanted, rows->places[row] + done);

@@ -10,19 +10,13 @@ import numpy as np
 
 from prewhiten import __version__
 from prewhiten.arrays import Floats
-from prewhiten.covariance import (
-    Factor,
-    LowRankCovariance,
-    estimate_measured,
-    estimate_noiseless,
-    require_signal,
-    solve_by_blocks,
-)
 from prewhiten.errors import InputError
 from prewhiten.io.ensemble import Ensemble
 from prewhiten.io.region import RegionLike
 from prewhiten.io.sources import Source
 from prewhiten.observers.budget import fit_bytes
+from prewhiten.observers.fitted import Fitted, Method
+from prewhiten.observers.hotelling import hotelling, matched_filter, spatial_hotelling
 from prewhiten.observers.observer import Observer
 from prewhiten.observers.training import Training, read_absent, read_classes, require_noise_model
 from prewhiten.parallel import Communicator, Team, with_team
@@ -31,81 +25,15 @@ from prewhiten.parallel.slabs import pixel_run_bytes, settle
 __all__ = ["OBSERVERS", "Method", "fit", "fit_observer", "require_observer"]
 
 
-class Method(NamedTuple):
-    """How to solve for the template."""
-
-    name: str = "factored"
-    checkpoint: Path | None = None
-
-    @classmethod
-    def of(cls, name: str, checkpoint: str | os.PathLike[str] | None = None) -> "Method":
-        if name not in ("factored", "blocks"):
-            raise InputError(f"There is no method {name!r}; choose factored or blocks.")
-        if checkpoint is not None and name != "blocks":
-            raise InputError("Only the blocks method keeps a checkpoint; choose it, or give none.")
-        return cls(name, None if checkpoint is None else Path(checkpoint))
-
-
-class _Fitted(NamedTuple):
-    template: Floats
-    tasks: list[int]
-    covariance: LowRankCovariance | None = None
-    solver: dict[str, Any] | None = None
-
-
-def _hotelling(team: Team, training: Training, method: Method) -> _Fitted:
-    read_variance, by_blocks = training.read_variance, method.name == "blocks"
-    given = (
-        training.absent,
-        training.present,
-        None if training.signal is None else training.signal.ravel(),
-    )
-    covariance, signal, projection = (
-        estimate_measured(team, *given)
-        if read_variance is None
-        else estimate_noiseless(team, *given, read_variance, exact=by_blocks)
-    )
-    solution = (
-        solve_by_blocks(covariance, signal, read_variance, method.checkpoint)
-        if by_blocks
-        else covariance.solution(signal, projection)
-    )
-    solver = {
-        "method": method.name,
-        "gram": solution.gram,
-        "passes": solution.passes,
-        "error": solution.error,
-    }
-    return _Fitted(solution.values, solution.tasks, covariance, solver)
-
-
-def _spatial_hotelling(team: Team, training: Training, method: Method) -> _Fitted:
-    summed = training.long_exposure(team.room // 2)
-    if training.absent.is_sequence:  # the covariance keeps any sums that were made
-        made = (one.stored for one in (summed.absent, summed.present) if one)
-        team.room -= sum(sums.values.nbytes for sums in made if sums.is_resident)
-    return _hotelling(team, summed, method)
-
-
-def _matched_filter(team: Team, training: Training, _: Method) -> _Fitted:
-    absent, signal = training.absent, training.signal
-    classes = (
-        [absent] if signal is not None or training.present is None else [absent, training.present]
-    )
-    difference = Factor(team, classes, kept=False).moments()[1]  # also checks the values
-    summed = (difference if signal is None else signal).reshape(-1, *absent.image_shape).sum(axis=0)
-    return _Fitted(require_signal(summed, absent), team.tasks)
-
-
 class _Recipe(NamedTuple):
-    fit: Callable[[Team, Training, Method], _Fitted]
+    fit: Callable[[Team, Training, Method], Fitted]
     long_exposure: bool  # whether it sees only the sum of the frames
 
 
 OBSERVERS = {
-    "hotelling": _Recipe(_hotelling, long_exposure=False),
-    "spatial-hotelling": _Recipe(_spatial_hotelling, long_exposure=True),
-    "matched-filter": _Recipe(_matched_filter, long_exposure=True),
+    "hotelling": _Recipe(hotelling, long_exposure=False),
+    "spatial-hotelling": _Recipe(spatial_hotelling, long_exposure=True),
+    "matched-filter": _Recipe(matched_filter, long_exposure=True),
 }
 
 
@@ -225,6 +153,8 @@ def fit_observer(team: Team, name: str, training: Training, method: Method) -> O
         "measured": noise is None,
         "read_noise": None if noise is None else _describe_noise(noise),
         "solver": fitted.solver,
+        "settings": fitted.settings or {},
+        "choice": fitted.choice and fitted.choice._asdict(),
     }
     return Observer(
         name,

@@ -1,0 +1,58 @@
+"""The paper's three observers: w = K⁻¹s, for each one's view of the data and its K."""
+
+from prewhiten.covariance import (
+    Factor,
+    estimate_measured,
+    estimate_noiseless,
+    require_signal,
+    solve_by_blocks,
+)
+from prewhiten.observers.fitted import Fitted, Method
+from prewhiten.observers.training import Training
+from prewhiten.parallel import Team
+
+__all__ = ["hotelling", "matched_filter", "spatial_hotelling"]
+
+
+def hotelling(team: Team, training: Training, method: Method) -> Fitted:
+    read_variance, by_blocks = training.read_variance, method.name == "blocks"
+    given = (
+        training.absent,
+        training.present,
+        None if training.signal is None else training.signal.ravel(),
+    )
+    covariance, signal, projection = (
+        estimate_measured(team, *given)
+        if read_variance is None
+        else estimate_noiseless(team, *given, read_variance, exact=by_blocks)
+    )
+    solution = (
+        solve_by_blocks(covariance, signal, read_variance, method.checkpoint)
+        if by_blocks
+        else covariance.solution(signal, projection)
+    )
+    solver = {
+        "method": method.name,
+        "gram": solution.gram,
+        "passes": solution.passes,
+        "error": solution.error,
+    }
+    return Fitted(solution.values, solution.tasks, covariance, solver)
+
+
+def spatial_hotelling(team: Team, training: Training, method: Method) -> Fitted:
+    summed = training.long_exposure(team.room // 2)
+    if training.absent.is_sequence:  # the covariance keeps any sums that were made
+        made = (one.stored for one in (summed.absent, summed.present) if one)
+        team.room -= sum(sums.values.nbytes for sums in made if sums.is_resident)
+    return hotelling(team, summed, method)
+
+
+def matched_filter(team: Team, training: Training, _: Method) -> Fitted:
+    absent, signal = training.absent, training.signal
+    classes = (
+        [absent] if signal is not None or training.present is None else [absent, training.present]
+    )
+    difference = Factor(team, classes, kept=False).moments()[1]  # also checks the values
+    summed = (difference if signal is None else signal).reshape(-1, *absent.image_shape).sum(axis=0)
+    return Fitted(require_signal(summed, absent), team.tasks)
