@@ -19,6 +19,12 @@ from prewhiten.cli.launcher import over_ranks
     metavar="ABSENT PRESENT",
     help="Test on these cases, instead of holding some out.",
 )
+@click.option(
+    "--versus",
+    nargs=2,
+    metavar="ABSENT PRESENT",
+    help="Compare with another reconstruction of the same cases, by a paired test.",
+)
 @click.option("--groups", metavar="FILE", help="A label for each case; related cases share one.")
 @click.option("--train-fraction", default=0.5, metavar="F", help="The share to train on.")
 @options.false_alarm
@@ -39,7 +45,7 @@ def evaluate(
     from prewhiten.io.atomic import require_writable, staged_folder
     from prewhiten.report.text import evaluation_text
 
-    inputs = [absent, present, *(settings["test"] or ())]
+    inputs = [absent, present, *(settings["test"] or ()), *(settings["versus"] or ())]
     inputs += [settings[name] for name in ("signal", "read_noise", "groups")]
     if output:
         require_writable(output, is_folder=True)

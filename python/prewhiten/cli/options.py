@@ -72,7 +72,9 @@ def fitting(*, repeat: bool) -> Callable[[Command], Command]:
             multiple=True,
             callback=None if repeat else _only_one,
             metavar="NAME",
-            help=f"hotelling (the default), spatial-hotelling or matched-filter.{more}",
+            help="hotelling (the default with --read-noise), auto (the default with --measured), "
+            "spatial-hotelling, matched-filter, npw, npwe, cho-lg, cho-dog or cho-gabor. Settings "
+            f"follow a colon: cho-lg:width=9.3,count=5.{more}",
         ),
         click.option(
             "--roi",

@@ -7,27 +7,46 @@ variances. Both the variances and ρ come from the data, in any unit.
 """
 
 import math
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from prewhiten.arrays import Floats
-from prewhiten.covariance.estimate import Estimate, require_signal
+from prewhiten.covariance.estimate import require_signal
 from prewhiten.covariance.factor import Factor
 from prewhiten.covariance.low_rank import LowRankCovariance
 from prewhiten.errors import InputError
 from prewhiten.io.ensemble import Ensemble
 from prewhiten.parallel import Team
 
-__all__ = ["estimate_measured"]
+__all__ = ["MeasuredEstimate", "estimate_measured", "varies"]
 
 _SAMPLED_PAIRS = 8  # enough to see whether the classes share their noise
 
 
+class MeasuredEstimate(NamedTuple):
+    """An Estimate, and what was found on the way."""
+
+    covariance: LowRankCovariance
+    signal: Floats
+    projection: Floats
+    variances: Floats  # V
+    pair_correlation: float  # between the noise of an absent case and of its present one
+
+
 def estimate_measured(
-    team: Team, absent: Ensemble, present: Ensemble | None, signal: Floats | None
-) -> Estimate:
-    """Estimate K and, unless the flat `signal` is given, the difference of the class means."""
+    team: Team,
+    absent: Ensemble,
+    present: Ensemble | None,
+    signal: Floats | None,
+    diagonal: Callable[[Floats, float], Floats] | None = None,
+) -> MeasuredEstimate:
+    """Estimate K and, unless the flat `signal` is given, the difference of the class means.
+
+    ``diagonal(variances, freedom)`` may give V. By default it treats the pixels as unrelated.
+    """
     terms = [absent] if present is None else [absent, present]
     factor = Factor(team, terms)
     factor.vectors.means[...], difference, variances = factor.moments(scatter=True)
@@ -44,8 +63,10 @@ def estimate_measured(
 
     freedom, whitener = factor.columns - len(terms), factor.vectors.whitener
     variances /= freedom
-    independent = freedom / _pair_redundancy(terms, factor.vectors.means, variances)
-    whitener[...] = _shrunk_variances(variances, independent) ** -0.5
+    correlation = _pair_correlation(terms, factor.vectors.means, variances)
+    independent = freedom / (1 + correlation**2)
+    variances = (diagonal or _shrunk_variances)(variances, independent)
+    whitener[...] = variances**-0.5
     gram = factor.gram(signal=signal)  # exact, since ρ is read from it
     rho = _shrinkage(gram.lower, factor.pixels, independent)
 
@@ -54,13 +75,13 @@ def estimate_measured(
     for whitened in (gram.lower, gram.projection):
         whitened /= rho
     weights = [math.sqrt((1 - rho) / freedom)] * len(terms)
-    return Estimate(LowRankCovariance(factor, weights, gram), signal, gram.projection)
+    covariance = LowRankCovariance(factor, weights, gram)
+    return MeasuredEstimate(covariance, signal, gram.projection, variances, correlation)
 
 
-def _varies(variances: Floats) -> NDArray[np.bool_]:
+def varies(variances: Floats) -> NDArray[np.bool_]:
     """Masked pixels often hold rounding errors, which must not pass for low noise."""
-    varies: NDArray[np.bool_] = variances > 1e-12 * variances.max()
-    return varies
+    return np.asarray(variances > 1e-12 * variances.max())
 
 
 def _shrunk_variances(variances: Floats, freedom: float) -> Floats:
@@ -69,7 +90,7 @@ def _shrunk_variances(variances: Floats, freedom: float) -> Floats:
     This is James-Stein shrinkage of their logarithms. A pixel that never varied gets the typical
     variance. The result is scaled so that the whitened pixels have a mean variance of 1.
     """
-    varied = _varies(variances)
+    varied = varies(variances)
     logs = np.log(variances[varied])
     # The logarithm of a chi-square variable has the variance trigamma(freedom / 2).
     half = freedom / 2
@@ -81,11 +102,11 @@ def _shrunk_variances(variances: Floats, freedom: float) -> Floats:
     return shrunk
 
 
-def _pair_redundancy(terms: list[Ensemble], means: Floats, variances: Floats) -> float:
-    """1 for independent classes, rising to 2 if each present case repeats an absent one's noise."""
+def _pair_correlation(terms: list[Ensemble], means: Floats, variances: Floats) -> float:
+    """0 for independent classes, rising to 1 if each present case repeats an absent one's noise."""
     if len(terms) == 1 or terms[0].chosen.shape != terms[1].chosen.shape:
-        return 1.0
-    scale = np.sqrt(np.where(_varies(variances), variances, np.inf))
+        return 0.0
+    scale = np.sqrt(np.where(varies(variances), variances, np.inf))
     shared = total = 0.0
     for pair in range(min(_SAMPLED_PAIRS, len(terms[0]))):
         absent, present = (
@@ -94,7 +115,7 @@ def _pair_redundancy(terms: list[Ensemble], means: Floats, variances: Floats) ->
         )
         shared += 2 * float(np.sum(absent * present))
         total += float(np.sum(absent**2 + present**2))
-    return 1 + (shared / total) ** 2 if total else 1.0
+    return min(shared / total, 1.0) if total else 0.0
 
 
 def _shrinkage(lower: Floats, pixels: int, freedom: float) -> float:

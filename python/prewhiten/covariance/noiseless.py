@@ -18,7 +18,7 @@ from prewhiten.io.ensemble import Ensemble
 from prewhiten.io.stored import Stored
 from prewhiten.parallel import Team
 
-__all__ = ["estimate_noiseless"]
+__all__ = ["estimate_noiseless", "require_positive_variance"]
 
 
 def estimate_noiseless(
@@ -42,7 +42,7 @@ def estimate_noiseless(
     coarse = not exact and _prefers_coarse(factor)
     gram = factor.gram(coarse=coarse, signal=signal, read_variance=read_variance)
     absent.require_finite(factor.vectors.means[0])
-    _require_positive_variance(absent, factor.vectors.means[0], read_variance)
+    require_positive_variance(absent, factor.vectors.means[0], read_variance)
     if averaged is not None:
         averaged.require_finite(signal)
 
@@ -56,7 +56,7 @@ def _prefers_coarse(factor: Factor) -> bool:
     return (1024 if factor.is_read_again else 192) <= factor.columns <= factor.pixels
 
 
-def _require_positive_variance(absent: Ensemble, mean: Floats, read_variance: Floats) -> None:
+def require_positive_variance(absent: Ensemble, mean: Floats, read_variance: Floats) -> None:
     variance = read_variance + mean
     worst = int(variance.argmin())
     if variance[worst] <= 0:

@@ -34,6 +34,7 @@ class Holdout:
     training: Classes
     test: Classes
     groups: CaseGroups  # of the test cases
+    training_groups: CaseGroups | None = None
 
     @classmethod
     def given(cls, training: Classes, test: Classes, labels: GroupSource | None) -> Self:
@@ -72,8 +73,19 @@ class Holdout:
             kept = min(max(1, int(fraction * present.objects + 0.5)), present.objects - 2)
             training, test = training[:, :kept], test[:, kept:]
         return cls(
-            Classes(absent[absent_trains], training), Classes(absent[~absent_trains], test), held
+            Classes(absent[absent_trains], training),
+            Classes(absent[~absent_trains], test),
+            held,
+            CaseGroups(groups.absent[absent_trains], groups.present[present_trains]),
         )
+
+    @property
+    def has_related_cases(self) -> bool:
+        """Whether any two cases of one class share a group, a PSF sequence or an object."""
+        sides = filter(None, (self.groups, self.training_groups))
+        labels = [one for side in sides for one in (side.absent, side.present)]
+        is_crossed = self.training.present.objects > 1 or self.test.present.objects > 1
+        return is_crossed or any(len(np.unique(one)) < len(one) for one in labels)
 
     def with_classes(self, ensembles: list[Ensemble]) -> Self:
         """The same split, of the two or four `ensembles` that it was made from, read anew."""

@@ -6,6 +6,7 @@ from typing import Any
 from prewhiten.arrays import Floats, Indices
 from prewhiten.observers import Observer
 from prewhiten.stats import Comparison, Roc
+from prewhiten.stats.channelized import IdealFigure
 
 __all__ = ["Evaluation", "RegionComparison", "Result"]
 
@@ -14,7 +15,9 @@ __all__ = ["Evaluation", "RegionComparison", "Result"]
 class Result(Roc):
     """One observer's held-out figures in one region: the fields of Roc, and where they came from.
 
-    The threshold belongs to `fitted`, the observer as trained for this evaluation.
+    The threshold belongs to `fitted`, the observer as trained for this evaluation. `dataset` names
+    the reconstruction, if two were compared. `ideally_trained` is for fixed channels on measured
+    images; it comes from all the cases, and is the one figure that is not held out.
     """
 
     observer: str
@@ -22,15 +25,24 @@ class Result(Roc):
     fitted: Observer
     absent_scores: Floats
     present_scores: Floats
+    dataset: str | None = None
+    ideally_trained: IdealFigure | None = None
 
     def to_dict(self) -> dict[str, Any]:
         figures = super().to_dict()
         del figures["fitted"]
-        return {"observer": self.observer, "roi": self.roi} | figures
+        figures["ideally_trained"] = self.ideally_trained and self.ideally_trained.to_dict()
+        made = {key: self.fitted.provenance[key] for key in ("settings", "choice")}
+        return {"observer": self.observer, "roi": self.roi} | figures | made
+
+    @property
+    def name(self) -> str:
+        """What the comparisons within its region call it."""
+        return f"{self.observer} on {self.dataset}" if self.dataset else self.observer
 
     @property
     def label(self) -> str:
-        return f"{self.observer} in {self.roi}" if self.roi else self.observer
+        return f"{self.name} in {self.roi}" if self.roi else self.name
 
     def __repr__(self) -> str:
         return f"{self.label}: {super().__repr__()}"
@@ -38,7 +50,7 @@ class Result(Roc):
 
 @dataclass(frozen=True)
 class RegionComparison(Comparison):
-    """Two observers compared in one region."""
+    """Two observers, or two reconstructions, compared in one region."""
 
     roi: str | None
 
@@ -53,6 +65,8 @@ class Evaluation:
         The labels of the scores, as `roc` takes them.
     method
         The shapes that were read, trained on and tested on, and the settings.
+    image
+        The mean of some present training images, whole, to show the regions on.
     """
 
     results: list[Result]
@@ -60,6 +74,7 @@ class Evaluation:
     groups: tuple[Indices, Indices]
     objects: Indices | None
     method: dict[str, Any]
+    image: Floats
 
     def to_dict(self) -> dict[str, Any]:
         """The figures and the method, as strict JSON values."""

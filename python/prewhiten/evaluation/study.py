@@ -1,7 +1,7 @@
 """evaluate: from two classes of cases to held-out figures."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from itertools import islice, product
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -10,25 +10,25 @@ import numpy as np
 from prewhiten import __version__
 from prewhiten.arrays import Floats, Indices
 from prewhiten.errors import InputError
+from prewhiten.evaluation.datasets import Dataset, Pair, read_datasets
 from prewhiten.evaluation.holdout import Classes, GroupSource, Holdout
+from prewhiten.evaluation.ideal import ideally_trained
 from prewhiten.evaluation.results import Evaluation, RegionComparison, Result
 from prewhiten.evaluation.trials import noisy_scores, read_noise_root, trials_per_case
-from prewhiten.io.region import Region, RegionLike
+from prewhiten.io.region import RegionLike
 from prewhiten.io.sources import Source
 from prewhiten.observers import (
     Method,
     Observer,
+    Request,
     Training,
     fit_observer,
-    read_classes,
     require_noise_model,
-    require_observer,
 )
-from prewhiten.observers.budget import fit_bytes
 from prewhiten.observers.scoring import score_cases
 from prewhiten.parallel import Communicator, Team, single_threaded_blas, with_team
 from prewhiten.parallel.slabs import case_bytes, pixel_run_bytes, settle
-from prewhiten.stats import compare, roc
+from prewhiten.stats import cautions, compare, roc
 from prewhiten.stats.operating_point import checked_false_alarm
 
 __all__ = ["evaluate"]
@@ -48,7 +48,8 @@ def evaluate(
     observer: str | Sequence[str] | None = None,
     roi: RegionLike | list[RegionLike] | None = None,
     frames: int | None = None,
-    test: tuple[Source, Source] | None = None,
+    test: Pair | None = None,
+    versus: Pair | None = None,
     groups: GroupSource | None = None,
     train_fraction: float = 0.5,
     false_alarm: float = 0.01,
@@ -68,6 +69,9 @@ def evaluate(
     ----------
     test : (absent, present), optional
         Cases to test on. By default the last part of the cases is held out.
+    versus : (absent, present), optional
+        Another reconstruction of the same cases. Each observer is fitted on both, with one split,
+        and a paired test compares them.
     groups : labels or a path, optional
         Cases with one label stay on one side of the split, and count once in an interval. Give a
         label for each pair, or for each case, absent first; with `test`, for the test cases. By
@@ -84,25 +88,30 @@ def evaluate(
 
     def program(team: Team) -> Evaluation:
         require_noise_model(read_noise, measured)
-        plan = _Plan.checked(observer, method, false_alarm, 1 if measured else trials, seed)
-        cases = Classes(*read_classes(absent, present, frames))
-        if test is None:
-            read, holdout = [*cases], Holdout.split(cases, groups, train_fraction)
-        elif isinstance(test, tuple | list) and len(test) == 2:
-            others = Classes(*read_classes(*test, frames, "test "))
-            read, holdout = [*cases, *others], Holdout.given(cases, others, groups)
-        else:
-            raise InputError("Give test as a pair: (absent, present).")
-        trainings = {
-            training.absent.region: training
-            for training in (
+        plan = _Plan.checked(observer, method, false_alarm, trials, seed, measured=bool(measured))
+        datasets = read_datasets(
+            (absent, present),
+            test,
+            versus,
+            frames=frames,
+            groups=groups,
+            train_fraction=train_fraction,
+        )
+        holdout = datasets[0].holdout
+        models = {
+            model.absent.region: model
+            for model in (
                 Training.of(*holdout.training, signal=signal, read_noise=read_noise, roi=region)
                 for region in _listed(roi)
             )
         }
-        own_bytes = plan.bytes_for(team, [*trainings.values()])
-        part_bytes = max(pixel_run_bytes(holdout.training), case_bytes(read))
-        holdout = holdout.with_classes(settle(team, read, own_bytes, part_bytes))
+        read = [ensemble for one in datasets for ensemble in one.read]
+        own_bytes = plan.bytes_for(team, [*models.values()] * len(datasets))
+        part_bytes = max(
+            case_bytes(read), *(pixel_run_bytes(one.holdout.training) for one in datasets)
+        )
+        settled = iter(settle(team, read, own_bytes, part_bytes))
+        datasets = [one.settled([*islice(settled, len(one.read))]) for one in datasets]
         described = {
             "read": [one.summary for one in read],
             "training_cases": [one.chosen.size for one in holdout.training],
@@ -113,75 +122,101 @@ def evaluate(
             "backend": team.engine.backend,
             "version": __version__,
         }
-        return _run(team, plan, holdout, trainings, described)
+        return _run(team, plan, datasets, [*models.values()], described)
 
     return with_team(program, comm, threads=threads, memory=memory, shared_files=shared_files)
 
 
 class _Plan(NamedTuple):
-    observers: list[str]
-    method: Method
+    requests: list[Request]
     false_alarm: float
     trials: int
     seed: int
 
     @classmethod
     def checked(
-        cls, observer: Any, method: str, false_alarm: float, trials: int, seed: int
+        cls,
+        observer: Any,
+        method: str,
+        false_alarm: float,
+        trials: int,
+        seed: int,
+        *,
+        measured: bool,
     ) -> "_Plan":
-        names = list(dict.fromkeys(map(require_observer, _listed(observer))))
+        asked = [
+            Request.parse(one, Method.of(method), measured=measured) for one in _listed(observer)
+        ]
+        trials = 1 if measured else trials
         if not (isinstance(trials, Integral) and 1 <= trials <= MOST_TRIALS):
             raise InputError(
                 f"trials is {trials!r}; give a whole number from 1 to {MOST_TRIALS:,}."
             )
         if not (isinstance(seed, Integral) and seed >= 0):
             raise InputError(f"seed is {seed!r}; give a whole number, 0 or more.")
-        return cls(
-            names, Method.of(method), checked_false_alarm(false_alarm), int(trials), int(seed)
-        )
+        distinct = [*{one.label: one for one in asked}.values()]
+        return cls(distinct, checked_false_alarm(false_alarm), int(trials), int(seed))
 
     def bytes_for(self, team: Team, trainings: list[Training]) -> int:
         """The largest fit, with what every observer keeps of its own and of its scores."""
-        pairs = [(name, training) for name in self.observers for training in trainings]
-        kept = sum(
+        kept = len(self.requests) * sum(
             8 * (_VECTORS_KEPT * one.absent.pixels + len(one.absent) ** 2)
             + _BYTES_A_TRIAL * self.trials
-            for _, one in pairs
+            for one in trainings
         )
-        return kept + max(fit_bytes(team, *pair, self.method.name) for pair in pairs)
+        return kept + max(one.own_bytes(team, each) for one in self.requests for each in trainings)
 
 
 def _run(
     team: Team,
     plan: _Plan,
-    holdout: Holdout,
-    trainings: dict[Region | None, Training],
+    datasets: list[Dataset],
+    models: list[Training],
     described: dict[str, Any],
 ) -> Evaluation:
-    for region in trainings:
-        holdout.require_unseen(team, region)
+    for model, dataset in product(models, datasets):
+        dataset.holdout.require_unseen(team, model.absent.region)
+    holdout = datasets[0].holdout
     draws = [trials_per_case(one.chosen.size, plan.trials) for one in holdout.test]
     labels = _score_labels(holdout, draws)
-    results, comparisons = [], []
-    for region, given in trainings.items():
-        absent, present = (ensemble.within(region) for ensemble in holdout.training)
-        training = replace(given, absent=absent, present=present)
-        observers = [fit_observer(team, name, training, plan.method) for name in plan.observers]
-        scores = _held_out_scores(team, observers, training, holdout.test, draws, plan.seed)
-        where = str(region) if region else None
-        results += [
-            Result(
-                **vars(roc(*scores[fitted.name], false_alarm=plan.false_alarm, **labels)),
-                observer=fitted.name,
-                roi=where,
-                fitted=fitted,
-                absent_scores=scores[fitted.name][0],
-                present_scores=scores[fitted.name][1],
+    results, comparisons, notes = [], [], []
+    for model in models:
+        where, rows = str(model.absent.region) if model.absent.region else None, []
+        for dataset in datasets:
+            training = dataset.training(model)
+            observers = [fit_observer(team, request, training) for request in plan.requests]
+            scores = _held_out_scores(
+                team, observers, training, dataset.holdout.test, draws, plan.seed
             )
-            for fitted in observers
-        ]
-        comparisons += [RegionComparison(**vars(c), roi=where) for c in compare(scores, **labels)]
-    return Evaluation(results, comparisons, labels["groups"], labels["objects"], described)
+            row = []
+            for request, fitted, classes in zip(plan.requests, observers, scores, strict=True):
+                ideal, reason = ideally_trained(team, request, training, dataset.holdout)
+                if reason:
+                    notes.append(f"{request.label} has no ideally trained figure: {reason}.")
+                figures = vars(roc(*classes, false_alarm=plan.false_alarm, **labels))
+                row.append(
+                    Result(
+                        **figures,
+                        observer=fitted.name,
+                        roi=where,
+                        fitted=fitted,
+                        absent_scores=classes[0],
+                        present_scores=classes[1],
+                        dataset=dataset.name,
+                        ideally_trained=ideal,
+                    )
+                )
+            rows.append(row)
+            results += row
+        # Observers are compared on one dataset, and datasets under one observer.
+        for rivals in (*rows, *zip(*rows, strict=True)):
+            named = {one.name: (one.absent_scores, one.present_scores) for one in rivals}
+            found = compare(named, **labels) if len(named) > 1 else []
+            comparisons += [RegionComparison(**vars(one), roi=where) for one in found]
+    described["cautions"] = [*cautions(results[0]), *dict.fromkeys(notes)]
+    return Evaluation(
+        results, comparisons, labels["groups"], labels["objects"], described, datasets[0].image()
+    )
 
 
 def _listed(option: Any) -> list[Any]:
@@ -216,7 +251,7 @@ def _held_out_scores(
     test: Classes,
     draws: list[Indices],
     seed: int,
-) -> dict[str, tuple[Floats, Floats]]:
+) -> list[tuple[Floats, Floats]]:
     """Each observer's scores for the absent and the present test cases."""
     templates = np.stack([observer.template.ravel() for observer in observers])
     classes = [ensemble.within(training.absent.region) for ensemble in test]
@@ -232,4 +267,4 @@ def _held_out_scores(
                 noisy_scores(team, ensemble, templates, root, trials, class_seed)
                 for ensemble, trials, class_seed in zip(classes, draws, seeds, strict=True)
             ]
-    return {one.name: (scores[0][k], scores[1][k]) for k, one in enumerate(observers)}
+    return [*zip(*scores, strict=True)]

@@ -128,6 +128,11 @@ class Ensemble:
         """The same cases in one list, without an axis for objects."""
         return replace(self, chosen=self.chosen.ravel())
 
+    def frames_as_cases(self) -> Self:
+        """Every frame of every case, in one list."""
+        frames = self.chosen.reshape(-1, 1) * self.frames + np.arange(self.frames)
+        return replace(self, chosen=frames.ravel(), is_sequence=False)
+
     def resident(self) -> Self:
         return replace(self, stored=self.stored.resident())
 

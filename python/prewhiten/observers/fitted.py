@@ -1,7 +1,9 @@
 """What each observer's own fit is told, and what it gives back."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from prewhiten.arrays import Floats
@@ -12,10 +14,11 @@ __all__ = ["Choice", "Fitted", "Method"]
 
 
 class Method(NamedTuple):
-    """How to solve for the template."""
+    """How to solve for the template, and the observer's own settings."""
 
     name: str = "factored"
     checkpoint: Path | None = None
+    settings: Mapping[str, Any] = MappingProxyType({})
 
     @classmethod
     def of(cls, name: str, checkpoint: str | os.PathLike[str] | None = None) -> "Method":
@@ -39,5 +42,5 @@ class Fitted(NamedTuple):
     tasks: list[int]
     covariance: LowRankCovariance | None = None
     solver: dict[str, Any] | None = None
-    settings: dict[str, Any] | None = None  # every convention that was used, defaults included
+    settings: Mapping[str, Any] | None = None  # every convention that was used, defaults included
     choice: Choice | None = None

@@ -1,10 +1,9 @@
-"""Fitting the observers: w = K⁻¹s, for each one's view of the data and its K."""
+"""fit: from two classes of cases to an observer."""
 
 import os
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,36 +13,14 @@ from prewhiten.errors import InputError
 from prewhiten.io.ensemble import Ensemble
 from prewhiten.io.region import RegionLike
 from prewhiten.io.sources import Source
-from prewhiten.observers.budget import fit_bytes
-from prewhiten.observers.fitted import Fitted, Method
-from prewhiten.observers.hotelling import hotelling, matched_filter, spatial_hotelling
+from prewhiten.observers.fitted import Method
 from prewhiten.observers.observer import Observer
+from prewhiten.observers.recipes import OBSERVERS, Request
 from prewhiten.observers.training import Training, read_absent, read_classes, require_noise_model
 from prewhiten.parallel import Communicator, Team, with_team
 from prewhiten.parallel.slabs import pixel_run_bytes, settle
 
-__all__ = ["OBSERVERS", "Method", "fit", "fit_observer", "require_observer"]
-
-
-class _Recipe(NamedTuple):
-    fit: Callable[[Team, Training, Method], Fitted]
-    long_exposure: bool  # whether it sees only the sum of the frames
-
-
-OBSERVERS = {
-    "hotelling": _Recipe(hotelling, long_exposure=False),
-    "spatial-hotelling": _Recipe(spatial_hotelling, long_exposure=True),
-    "matched-filter": _Recipe(matched_filter, long_exposure=True),
-}
-
-
-def require_observer(name: str | None) -> str:
-    """Check an observer's name. None stands for the default."""
-    if name is None:
-        return "hotelling"
-    if not isinstance(name, str) or name not in OBSERVERS:
-        raise InputError(f"There is no observer {name!r}; choose from {', '.join(OBSERVERS)}.")
-    return name
+__all__ = ["fit", "fit_observer"]
 
 
 def fit(
@@ -77,8 +54,10 @@ def fit(
         Says that the cases are noiseless expected counts, and gives the read noise in electrons.
     measured : bool
         Says that the cases already hold noise, in any unit. Give this or `read_noise`.
-    observer : {"hotelling", "spatial-hotelling", "matched-filter"}, optional
-        The default is "hotelling". The other two see only the sum of the frames.
+    observer : str, optional
+        "hotelling", "auto", "spatial-hotelling", "matched-filter", "npw", "npwe", "cho-lg",
+        "cho-dog" or "cho-gabor". Settings follow a colon: "cho-lg:width=9.3,count=5". The default
+        is "hotelling" with `read_noise`, and "auto" with `measured`.
     roi : "R0:R1,C0:C1" or (slice, slice), optional
         The region of each image to use.
     frames : int, optional
@@ -105,16 +84,16 @@ def fit(
 
     def program(team: Team) -> Observer:
         require_noise_model(read_noise, measured)
-        name, how = require_observer(observer), Method.of(method, checkpoint)
+        request = Request.parse(observer, Method.of(method, checkpoint), measured=measured)
         training = _read_training(
             absent, present, frames, signal=signal, read_noise=read_noise, roi=roi
         )
-        classes = [training.absent, *filter(None, [training.present])]
+        classes = training.classes
         first, *others = settle(
-            team, classes, fit_bytes(team, name, training, method), pixel_run_bytes(classes)
+            team, classes, request.own_bytes(team, training), pixel_run_bytes(classes)
         )
         training = replace(training, absent=first, present=others[0] if others else None)
-        return fit_observer(team, name, training, how)
+        return fit_observer(team, request, training)
 
     return with_team(program, comm, threads=threads, memory=memory, shared_files=shared_files)
 
@@ -135,10 +114,10 @@ def _read_training(
     return training
 
 
-def fit_observer(team: Team, name: str, training: Training, method: Method) -> Observer:
-    """Fit the observer called `name` on input that has been checked."""
-    recipe, absent, noise = OBSERVERS[name], training.absent, training.read_noise
-    fitted = recipe.fit(team, training, method)
+def fit_observer(team: Team, request: Request, training: Training) -> Observer:
+    """Fit the observer on input that has been checked."""
+    recipe, absent, noise = OBSERVERS[request.name], training.absent, training.read_noise
+    fitted = recipe.fit(team, training, request.method)
     template = fitted.template
     if template.shape != absent.case_shape:
         template = np.stack([template] * absent.frames)
@@ -153,11 +132,11 @@ def fit_observer(team: Team, name: str, training: Training, method: Method) -> O
         "measured": noise is None,
         "read_noise": None if noise is None else _describe_noise(noise),
         "solver": fitted.solver,
-        "settings": fitted.settings or {},
+        "settings": dict(fitted.settings or {}),
         "choice": fitted.choice and fitted.choice._asdict(),
     }
     return Observer(
-        name,
+        request.label,
         template,
         long_exposure=recipe.long_exposure,
         region=absent.region,

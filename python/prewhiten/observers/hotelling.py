@@ -1,17 +1,15 @@
-"""The paper's three observers: w = K⁻¹s, for each one's view of the data and its K."""
+"""The paper's Hotelling observers: w = K⁻¹s, for each one's view of the data and its K."""
 
 from prewhiten.covariance import (
-    Factor,
     estimate_measured,
     estimate_noiseless,
-    require_signal,
     solve_by_blocks,
 )
 from prewhiten.observers.fitted import Fitted, Method
 from prewhiten.observers.training import Training
 from prewhiten.parallel import Team
 
-__all__ = ["hotelling", "matched_filter", "spatial_hotelling"]
+__all__ = ["hotelling", "spatial_hotelling"]
 
 
 def hotelling(team: Team, training: Training, method: Method) -> Fitted:
@@ -22,7 +20,7 @@ def hotelling(team: Team, training: Training, method: Method) -> Fitted:
         None if training.signal is None else training.signal.ravel(),
     )
     covariance, signal, projection = (
-        estimate_measured(team, *given)
+        estimate_measured(team, *given)[:3]
         if read_variance is None
         else estimate_noiseless(team, *given, read_variance, exact=by_blocks)
     )
@@ -46,13 +44,3 @@ def spatial_hotelling(team: Team, training: Training, method: Method) -> Fitted:
         made = (one.stored for one in (summed.absent, summed.present) if one)
         team.room -= sum(sums.values.nbytes for sums in made if sums.is_resident)
     return hotelling(team, summed, method)
-
-
-def matched_filter(team: Team, training: Training, _: Method) -> Fitted:
-    absent, signal = training.absent, training.signal
-    classes = (
-        [absent] if signal is not None or training.present is None else [absent, training.present]
-    )
-    difference = Factor(team, classes, kept=False).moments()[1]  # also checks the values
-    summed = (difference if signal is None else signal).reshape(-1, *absent.image_shape).sum(axis=0)
-    return Fitted(require_signal(summed, absent), team.tasks)

@@ -11,6 +11,7 @@ from prewhiten.io.ensemble import Ensemble, group_frames
 from prewhiten.io.exposures import long_exposures
 from prewhiten.io.region import Region, RegionLike
 from prewhiten.io.sources import Source, read, read_floats, require_finite
+from prewhiten.stats.splits import CaseGroups
 
 __all__ = ["Training", "read_absent", "read_classes", "require_noise_model"]
 
@@ -67,6 +68,7 @@ class Training:
     present: Ensemble | None
     signal: Floats | None  # shaped like a case
     read_noise: Floats | None  # electrons: a number, an image or a case; None for measured images
+    groups: CaseGroups | None = None  # by default, classes of equal length are paired by index
 
     @classmethod
     def of(
@@ -93,6 +95,10 @@ class Training:
                     f"{name} is negative or out of range; give a standard deviation in electrons."
                 )
         return cls(absent, None if present is None else present.within(region), pattern, sigma)
+
+    @property
+    def classes(self) -> list[Ensemble]:
+        return [self.absent] if self.present is None else [self.absent, self.present]
 
     @property
     def read_variance(self) -> Floats | None:

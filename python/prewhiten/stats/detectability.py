@@ -10,7 +10,7 @@ from prewhiten.arrays import Floats
 from prewhiten.stats.design import Design, Grouping
 from prewhiten.stats.uncertainty import TAIL, Interval, critical_value, satterthwaite
 
-__all__ = ["detectability"]
+__all__ = ["detectability", "unbiased_d_prime"]
 
 # Beyond this t, SciPy's noncentral distribution is slow or fails, and is not needed.
 _LARGE_T = 300.0
@@ -29,6 +29,16 @@ def detectability(absent: Floats, present: Floats, design: Design) -> tuple[floa
         return d_prime, _noncentral_interval(d_prime, moments)
     margin = design.combine(moments.jackknife_variance).margin
     return d_prime, (d_prime - margin, d_prime + margin)
+
+
+def unbiased_d_prime(absent: Floats, present: Floats) -> float:
+    """The gap over the pooled deviation, times √(2/ν) Γ(ν/2) / Γ((ν - 1)/2), as in IQmodelo."""
+    from scipy.special import poch
+
+    moments = _Moments.of(absent, present)
+    squares, freedom = moments.variances @ (moments.counts - 1), moments.counts.sum() - 2
+    with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
+        return float(moments.gap * np.sqrt(2 / squares) * poch((freedom - 1) / 2, 0.5))
 
 
 @dataclass(frozen=True, eq=False)

@@ -34,7 +34,18 @@ class CaseGroups:
         A contiguous run keeps correlated neighbours together. Groups that hold one class, the
         other or both are divided separately, so that each side gets its share of each class.
         """
-        both = np.intersect1d(self.absent, self.present)
-        kinds = both, np.setdiff1d(self.absent, both), np.setdiff1d(self.present, both)
+        kinds = self._kinds()
         training = np.concatenate([kind[: int(fraction * len(kind) + 0.5)] for kind in kinds])
         return np.isin(self.absent, training), np.isin(self.present, training)
+
+    def folds(self, count: int) -> tuple[Indices, Indices]:
+        """Deal contiguous runs of the groups to `count` folds: each absent and present case's."""
+        fold = np.zeros(max(self.absent.max(), self.present.max()) + 1, np.intp)
+        for kind in self._kinds():
+            fold[kind] = np.arange(len(kind)) * count // max(len(kind), 1)
+        return fold[self.absent], fold[self.present]
+
+    def _kinds(self) -> list[Indices]:
+        """The groups that hold both classes, only absent cases, and only present ones."""
+        both = np.intersect1d(self.absent, self.present)
+        return [both, np.setdiff1d(self.absent, both), np.setdiff1d(self.present, both)]

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from prewhiten.arrays import Floats
 from prewhiten.stats.area import Area
-from prewhiten.stats.detectability import detectability
+from prewhiten.stats.detectability import detectability, unbiased_d_prime
 from prewhiten.stats.labels import Groups, Labels, design_from_labels
 from prewhiten.stats.operating_point import checked_false_alarm, operating_point
 from prewhiten.stats.ranking import Ranking
@@ -29,6 +29,8 @@ class Roc:
         clustered form if there are groups. An area below 0.5 is not flipped.
     d_prime, d_prime_interval
         The SNR, (mean₁ - mean₀) / sqrt((var₀ + var₁) / 2). Not finite if neither class varies.
+    unbiased_d_prime
+        Without the upward bias of a small sample, for independent Gaussian scores; else None.
     false_alarm
         The false-alarm rate that was asked for.
     threshold, detection_rate, detection_rate_interval
@@ -47,6 +49,7 @@ class Roc:
     auc_interval: Interval
     d_prime: float
     d_prime_interval: Interval
+    unbiased_d_prime: float | None
     false_alarm: float
     threshold: float | None
     detection_rate: float | None
@@ -114,6 +117,7 @@ def roc(
         auc_interval=area.interval(),
         d_prime=d_prime,
         d_prime_interval=d_prime_interval,
+        unbiased_d_prime=unbiased_d_prime(absent, present) if design.independent else None,
         false_alarm=false_alarm,
         threshold=point.threshold if point else None,
         detection_rate=point.detection_rate if point else None,

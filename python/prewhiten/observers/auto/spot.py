@@ -1,0 +1,84 @@
+"""Denoising a difference of class means, on the guess that the signal is one round spot.
+
+With few cases the difference is mostly noise. Each spot of some diameter, place and duration gets
+the weight that the data give it, and the estimate is their weighted mean. Bright and dark spots
+are equally likely, and the middle of the region is likelier than the rest.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from prewhiten.arrays import Floats
+from prewhiten.covariance.stationary import from_cosines, to_cosines
+from prewhiten.observers.channels import Grid
+
+__all__ = ["Spot", "fit_spot"]
+
+_TYPICAL_D_PRIME = 2.0  # the prior spread of a spot's strength
+_OFF_CENTRE = 0.1  # the prior chance that it may be anywhere
+_LEAST_DIAMETER, _DIAMETER_STEP = 2.0, math.sqrt(2)
+_BLUR = 0.6  # pixels: no sampled image has sharper edges
+
+
+class Spot(NamedTuple):
+    signal: Floats  # (frames, rows, columns), up to a positive factor
+    row: float  # of the likeliest spot, within the region
+    column: float
+    diameter: float
+
+
+def fit_spot(difference: Floats, spectrum: Floats, precision: float) -> Spot:
+    """From the difference's cosine transform, with noise of variance spectrum / precision."""
+    frames, *sides = difference.shape
+    shape = sides[0], sides[1]
+    filtered = from_cosines(difference / spectrum)  # K⁻¹Δ
+    spread = precision * _TYPICAL_D_PRIME**2  # the prior variance of a spot's z-score
+    # Spots lie on the grid through the middle, which is between pixels where a side is even.
+    middle = [(size - 1) // 2 for size in shape]
+    shifts = [(size - 1) / 2 - index for size, index in zip(shape, middle, strict=True)]
+    squared_distance = Grid.about(shape, *middle).squared_radius
+
+    total = np.zeros((frames, shape[0], shape[1] // 2 + 1), complex)
+    top, best = -math.inf, (0.0, 0.0, 0.0)
+    profiles = _profiles(frames)
+    images = np.fft.rfft2(np.tensordot(profiles, filtered, 1))
+    trust = np.tensordot(to_cosines(profiles[..., None, None])[..., 0, 0] ** 2, 1 / spectrum, 1)
+    for diameter, disc in _discs(shape, shifts):
+        centred = np.roll(np.fft.irfft2(disc, shape), middle, (0, 1))
+        norms = np.sqrt(np.tensordot(trust, to_cosines(centred[None])[0] ** 2, 2))  # √(sᵀK⁻¹s)
+        z = np.fft.irfft2(images * disc.conj(), shape) * (precision**0.5 / norms[:, None, None])
+        near = np.exp(-squared_distance / (2 * max(0.75, diameter / 12) ** 2))
+        prior = (1 - _OFF_CENTRE) * near / near.sum() + _OFF_CENTRE / near.size
+        evidence = np.log(prior) + z**2 / 2 * spread / (1 + spread)
+        if (peak := float(evidence.max())) > top:
+            total *= math.exp(top - peak)
+            _, row, column = np.unravel_index(evidence.argmax(), evidence.shape)
+            top, best = peak, (float(row + shifts[0]), float(column + shifts[1]), diameter)
+        amplitudes = np.fft.rfft2(np.exp(evidence - top) * z / norms[:, None, None])
+        total += np.tensordot(profiles.T, amplitudes * disc, 1)
+    return Spot(np.fft.irfft2(total, shape), *best)
+
+
+def _profiles(frames: int) -> Floats:
+    """A steady spot, and ever briefer ones in the middle frames or slices: (profiles, frames)."""
+    offsets = np.arange(frames) - (frames - 1) / 2
+    widths = [frames / share for share in (4, 8, 16) if frames / share >= 0.5]
+    return np.stack([np.ones(frames), *(np.exp(-((offsets / one) ** 2) / 2) for one in widths)])
+
+
+def _discs(shape: tuple[int, int], shifts: list[float]) -> Iterator[tuple[float, np.ndarray]]:
+    """Each diameter, and the Fourier transform of its blurred disc about the pixel (0, 0)."""
+    from scipy.special import j1
+
+    fy, fx = np.fft.fftfreq(shape[0])[:, None], np.fft.rfftfreq(shape[1])
+    f = np.maximum(np.hypot(fy, fx), 1e-9)
+    common = np.exp(
+        -2 * (math.pi * _BLUR * f) ** 2 - 2j * math.pi * (fy * shifts[0] + fx * shifts[1])
+    )
+    diameter = _LEAST_DIAMETER
+    while diameter <= max(_LEAST_DIAMETER, 0.6 * min(shape)):
+        yield diameter, common * j1(math.pi * diameter * f) / f
+        diameter *= _DIAMETER_STEP
