@@ -122,7 +122,7 @@ FIT = "--read-noise 1 -o out.npz"
         ("fit alike.npy --signal image.npy --measured -o out.npz", "no noise to measure"),
         ("fit a.npy p.npy --read-noise -1 -o out.npz", "negative"),
         ("fit a.npy p.npy --read-noise nan -o out.npz", "finite"),
-        (f"fit a.npy p.npy --observer best {FIT}", "choose from hotelling"),
+        (f"fit a.npy p.npy --observer best {FIT}", "no observer 'best'; choose from"),
         (f"fit a.npy p.npy --roi 0:11,0:5 {FIT}", "outside the 10 x 12 image"),
         (f"fit a.npy p.npy --roi 1,2 {FIT}", "R0:R1,C0:C1"),
         (f"fit a.npy p.npy --frames 2 {FIT}", "regrouped"),

@@ -35,6 +35,7 @@ SAME_TABLE = {
     "tabs": SEMICOLONS.replace(";", "\t"),
     "quoted decimal commas": '"' + SEMICOLONS.replace(";", '","').replace("\n", '"\n"')[:-1],
     "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "unicode text": SEMICOLONS.replace(";", "\t").replace("\n", "\r\n").encode("utf-16"),
     "carriage returns": CLEAN.replace("\n", "\r"),
     "case and padding": CLEAN.replace("truth,group", "TRUTH,Group").replace(",", " , "),
     "blank rows": CLEAN.replace("\n", "\n\n,,\n"),
@@ -103,7 +104,6 @@ def test_files_that_are_not_tables(saved, tmp_path, read):
     for content, message in (
         (b" \n,,\n", "is empty"),
         (b"truth\0\1", "is binary"),
-        (CLEAN.encode("utf-16"), "line 1: this is not UTF-8"),
         ("group\nZürich\n".encode("cp1252"), "line 2: this is not UTF-8"),
     ):
         with pytest.raises(InputError, match=message):

@@ -22,6 +22,8 @@ from prewhiten.errors import DeviceError, InputError
 
 __all__ = ["main"]
 
+_PIP_NAMES = {"PIL": "pillow"}  # where it is not the module's name
+
 
 def _fail(message: str, status: int) -> NoReturn:
     if launch().rank == 0:  # every rank meets the same failure
@@ -56,7 +58,8 @@ class _Program(click.Group):
         except MemoryError:
             _fail("Error: There is not enough memory. Use fewer cases, or a smaller region.", 1)
         except ModuleNotFoundError as error:
-            package = (error.name or "").partition(".")[0]
+            module = (error.name or "").partition(".")[0]
+            package = _PIP_NAMES.get(module, module)
             _fail(f"Error: This needs {package}. Install it with: pip install {package}", 1)
         except BrokenPipeError:
             raise  # click exits quietly

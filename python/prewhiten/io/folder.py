@@ -1,81 +1,105 @@
-"""A folder with a case in each file, as one array."""
+"""Which files of a folder are its cases, and in what order."""
 
-import math
 import re
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from prewhiten.arrays import shape_text
 from prewhiten.errors import InputError
-from prewhiten.io.formats import SUFFIXES, has_known_suffix, read_file
-from prewhiten.io.lazy import LazyArray
+from prewhiten.io.formats import KINDS, is_dicom, kind_of, read_file
+from prewhiten.io.formats.choice import source_text
+from prewhiten.io.stack import stack
 from prewhiten.io.stored import Stored
 from prewhiten.progress import track
 
 __all__ = ["read_folder"]
 
 
-@dataclass(frozen=True, eq=False)
-class _Stack(LazyArray):
-    files: tuple[Stored, ...]
-    applies_scaling: bool  # where the files' scalings differ, none can be put off
+def read_folder(folder: Path, wanted: str | None) -> Stored:
+    """Read the folder's one file, its DICOM series, or a case from each of its files."""
+    paths = _visible(folder, folder.iterdir())
+    if wanted and (asked := [p for p in paths if (kind_of(p) or "").lower() == wanted.lower()]):
+        return _read_cases(folder, asked, None)
 
-    def read_into(self, run: NDArray[Any], start: int) -> None:
-        size = math.prod(self.shape) // len(self.files)
-        while run.size:
-            file, first = self.files[start // size], start % size
-            part, run = run[: size - first], run[size - first :]
-            if file.values.dtype == self.dtype and not self.applies_scaling:
-                file.read_into(part, first)
-            else:
-                raw = np.empty(part.size, file.values.dtype)
-                file.read_into(raw, first)
-                part[...] = file.physical(raw) if self.applies_scaling else raw
-            start += part.size
-
-    def load(self) -> NDArray[Any]:
-        values = np.empty(self.shape, self.dtype)
-        for run_number, run in enumerate(track(values.reshape(len(self.files), -1), "Reading")):
-            self.read_into(run, run_number * run.size)
-        return values
+    arrays = [path for path in paths if kind_of(path) in ("NumPy", "FITS")]
+    if len(arrays) > 1:
+        return _read_cases(folder, arrays, wanted)
+    series = _dicom_files(folder, paths)
+    # One image beside a series is its signal or its mask. An ensemble is its converted copy.
+    if arrays and (len(series) < 2 or _is_ensemble(arrays[0], wanted)):
+        return read_file(arrays[0], wanted)
+    if len(series) > 1:
+        return _read_cases(folder, series, wanted)
+    return _read_cases(folder, _main_kind(folder, paths, series), wanted)
 
 
-def _natural_order(path: Path) -> tuple[list[str | int], str]:
-    """Sorts case2 before case10."""
-    pieces = re.split(r"([0-9]+)", path.name.casefold())
-    return [int(piece) if odd % 2 else piece for odd, piece in enumerate(pieces)], path.name
+def _visible(folder: Path, paths: Iterable[Path]) -> list[Path]:
+    """In natural order, which has case2 before case10."""
+
+    def order(name: str) -> tuple[list[str | int], str]:
+        pieces = re.split(r"([0-9]+)", name.casefold())
+        return [int(piece) if odd % 2 else piece for odd, piece in enumerate(pieces)], name
+
+    named = {str(path.relative_to(folder)): path for path in paths}
+    return [named[name] for name in sorted(named, key=order) if "/." not in f"/{name}"]
+
+
+def _dicom_files(folder: Path, paths: list[Path]) -> list[Path]:
+    """On a disc, the DICOMDIR lies above the folders that hold the images."""
+
+    def images(paths: list[Path]) -> list[Path]:
+        return [path for path in paths if path.name.upper() != "DICOMDIR" and is_dicom(path)]
+
+    is_disc = any(path.name.upper() == "DICOMDIR" for path in paths)
+    return images(paths) or (images(_visible(folder, folder.rglob("*"))) if is_disc else [])
+
+
+def _is_ensemble(path: Path, wanted: str | None) -> bool:
+    return read_file(path, wanted).values.ndim > 2
+
+
+def _main_kind(folder: Path, paths: list[Path], series: list[Path]) -> list[Path]:
+    """Pass over previews, and a file of settings beside many cases. Anything else is a guess."""
+    kinds: dict[str, list[Path]] = defaultdict(list)
+    for path in paths:
+        if (kind := kind_of(path)) and kind != "DICOM":
+            kinds[kind].append(path)
+    if series:
+        kinds["DICOM"] = series
+    if not kinds:
+        inner = next((path for path in paths if path.is_dir()), None)
+        advice = f"give a folder inside it, such as {inner}" if inner else "check the path"
+        raise InputError(f"{folder} holds no {KINDS} files; {advice}.")
+    if len(kinds) == 1:
+        return kinds.popitem()[1]
+
+    previews = len(kinds.get("PNG", ()))
+    others = sorted((files for kind, files in kinds.items() if kind != "PNG"), key=len)
+    *lesser, most = others
+    if previews <= len(most) and all(len(files) == 1 < len(most) for files in lesser):
+        return most
+    listing = ", ".join(f"{kind} ({len(files)})" for kind, files in kinds.items())
+    example = source_text(folder, max(kinds, key=lambda kind: len(kinds[kind])))
+    raise InputError(
+        f"{folder} holds files of several kinds: {listing}. Name one file, or pick the kind that "
+        f"holds the cases, as in {example}"
+    )
+
+
+def _read_cases(folder: Path, paths: list[Path], wanted: str | None) -> Stored:
+    if len(paths) == 1:
+        return read_file(paths[0], wanted)
+    if is_dicom(paths[0]):
+        from prewhiten.io.formats.dicom import read_series
+
+        return read_series(folder, paths, wanted)
+    cases = [_unmapped(read_file(path, wanted)) for path in track(paths, "Opening")]
+    return stack(str(folder), cases, [*map(str, paths)])
 
 
 def _unmapped(file: Stored) -> Stored:
     """A mapped array holds its file open, and a process may hold only so many."""
     return replace(file, values=np.array(file.values, order="C")) if file.is_resident else file
-
-
-def read_folder(folder: Path, wanted: str | None) -> Stored:
-    """Stack the files' cases, in the narrowest type that holds them all."""
-    visible = (path for path in folder.iterdir() if not path.name.startswith("."))
-    paths = sorted(filter(has_known_suffix, visible), key=_natural_order)
-    if not paths:
-        raise InputError(f"{folder} holds no {SUFFIXES} files; check the path.")
-    if len(paths) == 1:
-        return read_file(paths[0], wanted)
-
-    files = tuple(_unmapped(read_file(path, wanted)) for path in track(paths, "Opening"))
-    first = files[0]
-    for file in files:
-        if file.values.shape != first.values.shape:
-            raise InputError(
-                f"{file.name} is {shape_text(file.values.shape)}, but {first.name} is "
-                f"{shape_text(first.values.shape)}. Keep only cases of one shape in the folder."
-            )
-    differ = len({(file.scale, file.offset) for file in files}) > 1
-    types = {np.dtype(np.float64)} if differ else {file.values.dtype for file in files}
-    dtype = np.result_type(*types) if len(types) > 1 else types.pop()
-    stack = _Stack((len(files), *first.values.shape), dtype, files, differ)
-    scaling = (1.0, 0.0) if differ else (first.scale, first.offset)
-    whole = Stored(str(folder), stack, *scaling, files=tuple(map(str, paths)))
-    return whole.resident() if any(file.is_resident for file in files) else whole

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -140,7 +141,9 @@ def _written(value: object) -> object:
 def _read_text(path: Path) -> str:
     remedy = "save the table as 'CSV UTF-8'."
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        content = path.read_bytes()
+        # JSON's rule suits any text: UTF-8, unless it starts as UTF-16 or UTF-32 does.
+        text = io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content)).read()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}; give a text file.") from error
     except UnicodeDecodeError as error:

@@ -1,0 +1,59 @@
+"""One array from one file. Each format has a module, which is imported when a file needs it."""
+
+from importlib import import_module
+from pathlib import Path
+
+from prewhiten.errors import InputError
+from prewhiten.io.formats.failures import reading
+from prewhiten.io.stored import Stored
+
+__all__ = ["KINDS", "has_known_suffix", "is_dicom", "kind_of", "read_file"]
+
+# In lower case, a kind is the name of its module, which has `read(path, name, wanted)`.
+_SUFFIXES = {
+    "NumPy": (".npy", ".npz"),
+    "FITS": (
+        *(fits + end for fits in (".fits", ".fit", ".fts") for end in ("", ".gz", ".bz2")),
+        ".fz",
+    ),
+    "DICOM": (".dcm", ".dicom", ".ima"),
+    "MetaImage": (".mhd", ".mha"),
+    "NIfTI": (".nii", ".nii.gz"),
+    "TIFF": (".tif", ".tiff"),
+    "PNG": (".png",),
+    "HDF5": (".h5", ".hdf5", ".hdf", ".he5"),
+    "MATLAB": (".mat",),
+}
+KINDS = ".npy, .npz, .fits, DICOM, .mhd, .mha, .nii, .tif, .png, .h5 or .mat"
+
+
+def kind_of(path: Path) -> str | None:
+    """The format that the file's name announces."""
+    name = path.name.lower()
+    return next((kind for kind, suffixes in _SUFFIXES.items() if name.endswith(suffixes)), None)
+
+
+def has_known_suffix(path: Path) -> bool:
+    return kind_of(path) is not None
+
+
+def is_dicom(path: Path) -> bool:
+    """Scanners name their files IM0001 or by a UID, so only the content can tell."""
+    if kind := kind_of(path):
+        return kind == "DICOM"
+    if not path.is_file():
+        return False
+    with path.open("rb") as stream:
+        return stream.read(132)[128:] == b"DICM"
+
+
+def read_file(path: Path, wanted: str | None = None) -> Stored:
+    """Read the file's one array, or the one named `wanted`."""
+    kind = "DICOM" if is_dicom(path) else kind_of(path)
+    if kind is None:
+        advice = "the .mhd header that describes it" if path.suffix == ".raw" else f"a {KINDS} file"
+        raise InputError(f"{path} is not of a kind that can be read; give {advice}.")
+    reader = import_module(f"{__name__}.{kind.lower()}")
+    with reading(path, path.suffix.lower() if kind == "NumPy" else kind):
+        stored: Stored = reader.read(path, f"{path}:{wanted}" if wanted else str(path), wanted)
+    return stored
