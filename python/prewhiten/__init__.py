@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from prewhiten.evaluation import Evaluation, evaluate
     from prewhiten.machine import info
     from prewhiten.observers import Observer, fit, load
+    from prewhiten.report.files import write_report
     from prewhiten.simulate.study import demo
     from prewhiten.stats import Roc, compare, roc
 
@@ -28,6 +29,7 @@ __all__ = [
     "load",
     "roc",
     "simulate",
+    "write_report",
 ]
 
 # Each name is imported when first used, so that a command loads only what it needs.
@@ -42,6 +44,7 @@ _HOMES = {
     "info": "machine",
     "load": "observers",
     "roc": "stats",
+    "write_report": "report.files",
 }
 
 

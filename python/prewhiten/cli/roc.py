@@ -11,7 +11,7 @@ from prewhiten.errors import InputError
 @click.command()
 @click.argument("scores", metavar="SCORES.csv")
 @options.false_alarm
-@options.output("DIR", "Write the figures and the curves here.")
+@options.output("DIR", "Write report.html, with its tables and pictures, here.")
 @options.as_json
 def roc(scores: str, false_alarm: float, output: Path | None, as_json: bool) -> None:
     """Measure and compare observers from a table of their scores.
@@ -21,7 +21,9 @@ def roc(scores: str, false_alarm: float, output: Path | None, as_json: bool) -> 
     from prewhiten import stats
     from prewhiten.io.atomic import staged_folder
     from prewhiten.io.tables import read_scores
-    from prewhiten.report.text import figures_text
+    from prewhiten.report.account import scores_line
+    from prewhiten.report.text import findings_text
+    from prewhiten.stats.findings import Findings, Panel
     from prewhiten.stats.operating_point import checked_false_alarm
 
     checked_false_alarm(false_alarm)
@@ -37,17 +39,19 @@ def roc(scores: str, false_alarm: float, output: Path | None, as_json: bool) -> 
     except InputError as error:
         raise InputError(f"{scores}: {error}") from error
 
+    cautions = list(dict.fromkeys(c for one in results.values() for c in stats.cautions(one)))
+    findings = Findings([Panel("", results, comparisons)], cautions)
     summary = {
         "results": [{"observer": n, "roi": None} | one.to_dict() for n, one in results.items()],
         "comparisons": [one.to_dict() | {"roi": None} for one in comparisons],
+        "cautions": cautions,
     }
+    page = None
     if output:
-        from prewhiten.report.files import write_figures
+        from prewhiten.report.files import PAGE, write_scores
 
         with staged_folder(output, [scores]) as folder:
-            write_figures(folder, results, summary)
-    first = next(iter(results.values()))
-    read = (
-        f"Read {scores}: {first.absent_count:,} absent and {first.present_count:,} present cases."
-    )
-    options.show(as_json, summary, f"{read}\n\n{figures_text(results, comparisons)}", output)
+            write_scores(folder, findings, table.scores, scores, summary)
+        page = output / PAGE
+    text = findings_text(findings, [scores_line(scores, findings.first)])
+    options.show(as_json, summary, text, page)

@@ -1,45 +1,161 @@
-"""Figures, drawn without pyplot so that they need no screen and leave no state."""
+"""Figures as PNG, drawn without pyplot so that they need no screen and leave no state.
 
-from collections.abc import Mapping
+Those of every report are laid out by arithmetic, since a layout engine draws everything twice.
+"""
 
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from io import BytesIO
+from typing import Any
+
+import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, SymLogNorm
 from matplotlib.figure import Figure
-from matplotlib.patches import Circle
+from matplotlib.font_manager import FontProperties, findfont, get_font
+from matplotlib.patches import Circle, Rectangle
+from matplotlib.ticker import MaxNLocator
 
+from prewhiten.arrays import Floats
+from prewhiten.display import curve_style, printable, with_interval
+from prewhiten.io.region import Region
 from prewhiten.simulate.study import Demo
 from prewhiten.stats import Roc
+from prewhiten.stats.findings import Panel
 
-__all__ = ["demo_figure", "roc_figure"]
+__all__ = ["demo_png", "regions_png", "roc_png"]
 
 _SHOWN_FRAMES = 4
+_LONGEST_NAME = 40
+_MOST_KEYS = 24
+_REGION_COLOUR = "#ffb000"
 
 
-def _draw_curves(axes: Axes, results: Mapping[str, Roc]) -> None:
-    axes.plot([0, 1], [0, 1], color="0.7", linestyle=":", linewidth=1)
-    lines = [
-        axes.plot(result.false_positive_fraction, result.true_positive_fraction, clip_on=False)[0]
-        for result in results.values()
-    ]
-    labels = [
-        "{:.3f} [{:.3f}, {:.3f}]  ".format(result.auc, *result.auc_interval) + name
-        for name, result in results.items()
-    ]
-    legend = axes.legend(lines, labels, loc="lower right", title="AUC [95% interval]", fontsize=9)
-    for text in legend.get_texts():
+@contextmanager
+def _own_style() -> Iterator[None]:
+    """A user's matplotlibrc might send names through TeX, or move what we have placed."""
+    with matplotlib.style.context(["default", {"font.size": 9}]):
+        yield
+
+
+def _png(figure: Figure) -> bytes:
+    stream = BytesIO()
+    figure.savefig(stream, format="png", pil_kwargs={"compress_level": 3})
+    return stream.getvalue()
+
+
+def _axes(figure: Figure, left: float, bottom: float, width: float, height: float) -> Axes:
+    """Axes placed in inches."""
+    across, up = figure.get_size_inches()
+    return figure.add_axes((left / across, bottom / up, width / across, height / up))
+
+
+def _drawable(name: str) -> str:
+    """A name that fits a key, with the letters that the font lacks spelled as escapes."""
+    font = get_font(findfont(FontProperties()))
+    name = "".join(c if font.get_char_index(ord(c)) else ascii(c)[1:-1] for c in printable(name))
+    half = _LONGEST_NAME // 2
+    return (
+        name
+        if len(name) <= _LONGEST_NAME
+        else f"{name[: half - 1]}\N{HORIZONTAL ELLIPSIS}{name[-half:]}"
+    )
+
+
+def _draw_curves(axes: Axes, results: Mapping[str, Roc], **key_place: Any) -> None:
+    axes.plot([0, 1], [0, 1], color="0.75", linewidth=0.8)
+    lines, labels = [], []
+    for index, (name, one) in enumerate(results.items()):
+        colour, dashes = curve_style(index)
+        x, y = one.false_positive_fraction, one.true_positive_fraction
+        lines += axes.plot(x, y, color=colour, dashes=dashes, clip_on=False, zorder=3)
+        labels.append(f"{with_interval(one.auc, one.auc_interval, 3)}  {_drawable(name)}")
+    title = "AUC [95% interval]" + f", first {_MOST_KEYS}" * (len(lines) > _MOST_KEYS)
+    key = axes.legend(
+        lines[:_MOST_KEYS],
+        labels[:_MOST_KEYS],
+        title=title,
+        alignment="left",
+        frameon=False,
+        handlelength=3.2,
+        **key_place,
+    )
+    for text in key.get_texts():
         text.set_parse_math(False)  # a user's dollar signs stay text
     axes.set(xlim=(0, 1), ylim=(0, 1), aspect="equal")
     axes.set(xlabel="False-positive fraction", ylabel="True-positive fraction")
 
 
-def roc_figure(results: Mapping[str, Roc]) -> Figure:
-    figure = Figure(figsize=(5.5, 5.5), dpi=130, layout="constrained")
-    _draw_curves(figure.subplots(), results)
-    return figure
+@_own_style()
+def roc_png(panels: Sequence[Panel]) -> bytes:
+    """The ROC curves: a panel for each region, above its key."""
+    side, margin = 3.7, 0.7
+    below = 0.85 + 0.175 * min(len(panels[0].results), _MOST_KEYS)
+    width, height = margin + side + 0.3, below + side + 0.4
+    across = math.ceil(math.sqrt(len(panels)))
+    down = math.ceil(len(panels) / across)
+    figure = Figure(figsize=(across * width, down * height), dpi=130)
+    for index, panel in enumerate(panels):
+        row, column = divmod(index, across)
+        axes = _axes(figure, column * width + margin, (down - 1 - row) * height + below, side, side)
+        axes.set_title(panel.title, y=1)
+        _draw_curves(
+            axes, panel.results, loc="upper left", bbox_to_anchor=(-0.16, -0.12), fontsize=8
+        )
+    return _png(figure)
 
 
-def demo_figure(demo: Demo) -> Figure:
+@_own_style()
+def regions_png(image: Floats, regions: Sequence[Region]) -> bytes:
+    """The image in grey, with each region outlined and named."""
+    rows, columns = image.shape
+    width, height = (max(3.9 * size / max(image.shape), 0.8) for size in (columns, rows))
+    figure = Figure(figsize=(5.6, height + 0.75), dpi=150)
+    axes = _axes(figure, 0.6, 0.5, width, height)
+    low, high = _window(image, regions)
+    greys = matplotlib.colormaps["gray"].with_extremes(bad="#cfe0f0")
+    picture = axes.imshow(image, cmap=greys, vmin=low, vmax=high, aspect="auto")
+    axes.set(xlabel="Column", ylabel="Row")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5], integer=True, min_n_ticks=1))
+    figure.colorbar(picture, cax=_axes(figure, width + 0.72, 0.5, 0.12, height))
+    for region in regions:
+        corner = region.columns.start - 0.5, region.rows.start - 0.5
+        axes.add_patch(
+            Rectangle(corner, *region.shape[::-1], fill=False, color=_REGION_COLOUR, lw=1.3)
+        )
+        # Names lean towards the middle, so that none leaves the picture.
+        is_right = region.columns.start > 0.7 * columns
+        axes.annotate(
+            str(region).replace(",", ",\n"),  # two lines are about as wide as a small region
+            (corner[0] + is_right * len(region.columns), corner[1]),
+            xytext=(-1 if is_right else 1, 1.5),
+            textcoords="offset points",
+            ha="right" if is_right else "left",
+            va="bottom",
+            fontsize=7,
+            bbox={"facecolor": _REGION_COLOUR, "linewidth": 0, "pad": 1},
+            annotation_clip=False,
+        )
+    return _png(figure)
+
+
+def _window(image: Floats, regions: Sequence[Region]) -> tuple[float, float]:
+    """The grey scale. It follows the regions, or air around a phantom would hide the inserts."""
+    values = np.concatenate([image[one.slices].ravel() for one in regions] or [image.ravel()])
+    values = values[np.isfinite(values)]
+    if not values.size:
+        return 0, 1
+    low, high = np.percentile(values, [0.5, 99.5])
+    if low == high:
+        low, high = values.min(), values.max()
+    return float(low), float(high)
+
+
+@_own_style()
+def demo_png(demo: Demo) -> bytes:
     """The ROC curves, beside some frames of a sequence and of the Hotelling template."""
     figure = Figure(figsize=(13, 4.9), dpi=110, layout="constrained")
     figure.suptitle(
@@ -48,7 +164,7 @@ def demo_figure(demo: Demo) -> Figure:
     )
     halves = figure.add_gridspec(1, 2, width_ratios=(5, 9))
     left, right = figure.add_subfigure(halves[0]), figure.add_subfigure(halves[1])
-    _draw_curves(left.subplots(), {result.label: result for result in demo.results})
+    _draw_curves(left.subplots(), {one.label: one for one in demo.results}, loc="lower right")
 
     template = demo.results[0].fitted.template
     peak, extreme = demo.sample.max(), np.abs(template).max()
@@ -67,4 +183,4 @@ def demo_figure(demo: Demo) -> Figure:
             axes.add_patch(Circle((planet_column, planet_row), 4, fill=False, color="limegreen"))
             axes.set(xticks=[], yticks=[], title=f"Frame {frame}")
         right.colorbar(picture, ax=panels, label=label, shrink=0.85)
-    return figure
+    return _png(figure)

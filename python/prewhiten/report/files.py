@@ -1,19 +1,79 @@
 """The files that a report leaves in its folder."""
 
 import json
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from prewhiten.evaluation import Evaluation
+from prewhiten.arrays import Floats
+from prewhiten.errors import InputError
+from prewhiten.evaluation import Evaluation, Result
+from prewhiten.io.atomic import staged_folder
 from prewhiten.io.tables import save_table
-from prewhiten.report.figures import demo_figure, roc_figure
+from prewhiten.report.account import findings_of
+from prewhiten.report.figures import demo_png, regions_png, roc_png
+from prewhiten.report.names import file_stems
+from prewhiten.report.rasters import template_sheet
+from prewhiten.report.sections import evaluation_page, scores_page
 from prewhiten.simulate.study import Demo
 from prewhiten.stats import Roc
+from prewhiten.stats.findings import Findings
 
-__all__ = ["write_evaluation", "write_figures"]
+__all__ = ["PAGE", "write_evaluation", "write_report", "write_scores"]
+
+PAGE = "report.html"
+
+
+def write_report(evaluation: Evaluation, folder: str | os.PathLike[str]) -> Path:
+    """Write what `prewhiten evaluate -o` writes, and return the path of its page, report.html.
+
+    The files appear together or not at all, and never in place of the cases that were read.
+    """
+    if not isinstance(evaluation, Evaluation):
+        raise InputError(
+            f"evaluation is a {type(evaluation).__name__}; give what evaluate or demo returned."
+        )
+    with staged_folder(folder, [one["name"] for one in evaluation.method["read"]]) as scratch:
+        write_evaluation(scratch, evaluation)
+    return Path(folder, PAGE)
+
+
+def write_evaluation(folder: Path, evaluation: Evaluation) -> None:
+    """Write the page, the tables, the pictures and each observer straight into `folder`."""
+    results = evaluation.results
+    _write_numbers(folder, {one.label: one for one in results}, evaluation.to_dict())
+    _save_records(folder / "results.csv", [_result_record(one) for one in results])
+    save_table(folder / "scores.csv", *_score_table(evaluation))
+    for result, stem in zip(results, file_stems(results), strict=True):
+        result.fitted.write(folder / f"{stem}.npz")
+        (folder / f"{stem}.png").write_bytes(template_sheet(result.fitted))
+
+    regions = dict.fromkeys(one.fitted.region for one in results if one.fitted.region)
+    image = regions_png(evaluation.image, list(regions))
+    (folder / "regions.png").write_bytes(image)
+    (folder / "roc.png").write_bytes(roc_png(findings_of(evaluation).panels))
+    if isinstance(evaluation, Demo):
+        (folder / "demo.png").write_bytes(demo_png(evaluation))
+    evaluation_page(evaluation, image).write(folder / PAGE)
+
+
+def write_scores(
+    folder: Path,
+    findings: Findings,
+    scores: Mapping[str, tuple[Floats, Floats]],
+    source: str,
+    summary: dict[str, Any],
+) -> None:
+    """Write what applies to the bare `scores` that were read from the table `source`."""
+    results = findings.panels[0].results
+    _write_numbers(folder, results, summary)
+    records = [{"observer": name, "roi": None} | _record(one) for name, one in results.items()]
+    _save_records(folder / "results.csv", records)
+    (folder / "roc.png").write_bytes(roc_png(findings.panels))
+    scores_page(findings, scores, source).write(folder / PAGE)
 
 
 def _write_numbers(folder: Path, results: Mapping[str, Roc], summary: dict[str, Any]) -> None:
@@ -21,31 +81,54 @@ def _write_numbers(folder: Path, results: Mapping[str, Roc], summary: dict[str, 
     (folder / "results.json").write_text(text + "\n", encoding="ascii")
     points = (
         (name, *point)
-        for name, result in results.items()
-        for point in zip(result.false_positive_fraction, result.true_positive_fraction, strict=True)
+        for name, one in results.items()
+        for point in np.column_stack(
+            [one.false_positive_fraction, one.true_positive_fraction]
+        ).tolist()
     )
     header = ("observer", "false_positive_fraction", "true_positive_fraction")
     save_table(folder / "curves.csv", header, points)
 
 
-def write_figures(folder: Path, results: Mapping[str, Roc], summary: dict[str, Any]) -> None:
-    """Write results.json, curves.csv and roc.png."""
-    _write_numbers(folder, results, summary)
-    roc_figure(results).savefig(folder / "roc.png")
+def _save_records(path: Path, records: Sequence[dict[str, object]]) -> None:
+    save_table(path, list(records[0]), (record.values() for record in records))
 
 
-def write_evaluation(folder: Path, evaluation: Evaluation) -> None:
-    """Write the figures, scores.csv and each observer. The demo's picture is demo.png."""
-    results = {result.label: result for result in evaluation.results}
-    if isinstance(evaluation, Demo):
-        _write_numbers(folder, results, evaluation.to_dict())
-        demo_figure(evaluation).savefig(folder / "demo.png")
-    else:
-        write_figures(folder, results, evaluation.to_dict())
-    save_table(folder / "scores.csv", *_score_table(evaluation))
-    for result in evaluation.results:
-        region = "_" + result.roi.replace(":", "-").replace(",", "_") if result.roi else ""
-        result.fitted.write(folder / f"{result.observer}{region}.npz")
+def _result_record(result: Result) -> dict[str, object]:
+    ideal = result.ideally_trained
+    figure = (ideal.d_prime, ideal.interval) if ideal else (None, None)
+    return {
+        "observer": result.observer,
+        "roi": result.roi,
+        "dataset": result.dataset,
+        **_record(result),
+        **_with_limits("ideally_trained_d_prime", *figure),
+    }
+
+
+def _record(result: Roc) -> dict[str, object]:
+    return {
+        **_with_limits("auc", result.auc, result.auc_interval),
+        "auc_error": result.auc_error,
+        **_with_limits("d_prime", result.d_prime, result.d_prime_interval),
+        "false_alarm": result.false_alarm,
+        "threshold": result.threshold,
+        **_with_limits("detection_rate", result.detection_rate, result.detection_rate_interval),
+        "absent_count": result.absent_count,
+        "present_count": result.present_count,
+        "group_count": result.group_count,
+    }
+
+
+def _with_limits(
+    name: str, value: float | None, interval: tuple[float, float] | None
+) -> dict[str, float | None]:
+    """As in JSON, what is undefined or infinite is left empty: no spreadsheet reads `-inf`."""
+    numbers = (value, *(interval or (None, None)))
+    return {
+        name + suffix: number if number is not None and np.isfinite(number) else None
+        for suffix, number in zip(("", "_low", "_high"), numbers, strict=True)
+    }
 
 
 def _score_table(evaluation: Evaluation) -> tuple[Sequence[str], Iterable[Sequence[object]]]:
