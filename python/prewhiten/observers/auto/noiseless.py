@@ -1,18 +1,195 @@
-"""The `auto` observer for noiseless ensembles."""
+"""The `auto` observer for noiseless ensembles: a blend of templates, chosen by cross-validation.
 
+Every candidate is fitted afresh for each fold, its signal and its choice of pixels included, and
+is scored on the cases left out. The blend replaces the paper's template only if it beats it by
+more than the error of that comparison.
+"""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from prewhiten.arrays import Floats, Indices
+from prewhiten.errors import InputError
+from prewhiten.observers.auto.learning_curve import spread_with_all_cases
+from prewhiten.observers.auto.noiseless_candidates import (
+    EVERY_PIXEL,
+    Sparse,
+    damped_hotelling,
+    sparse_candidates,
+)
+from prewhiten.observers.auto.noiseless_folds import FOLDS, Fold, Moments, divide, groups_of
+from prewhiten.observers.auto.pool import MOST_BOXES, MOST_PIXELS, MOST_POOLED, Pool
+from prewhiten.observers.auto.relevance import find_relevance, run_length
+from prewhiten.observers.auto.stacking import HeldOut, advantage, best_blend, d_primes
 from prewhiten.observers.fitted import Choice, Fitted, Method
 from prewhiten.observers.hotelling import hotelling
+from prewhiten.observers.scoring import score_cases
 from prewhiten.observers.training import Training
-from prewhiten.parallel import Team
+from prewhiten.parallel import Team, single_threaded_blas
+from prewhiten.progress import track
+from prewhiten.stats.splits import CaseGroups
 
 __all__ = ["fit_noiseless", "noiseless_bytes"]
 
+_DOUBLE = 8
+_ERRORS_AHEAD = 1.0  # standard errors by which the blend must lead
+
 
 def noiseless_bytes(training: Training) -> int:
-    """The least memory that fit_noiseless holds."""
-    return 8 * (8 * training.absent.pixels + 3 * len(training.absent) ** 2)
+    """The least memory that fit_noiseless holds, besides the kernels' blocks."""
+    absent, sets = training.absent, FOLDS + 1
+    objects = training.present.objects if training.present else 1
+    # For each training set, its moments, its filter and the products with it; then the candidates.
+    vectors = sets * (7 + objects * (objects > 1)) + 2 * objects + 40 + 3 * run_length(absent)
+    pooled = min(MOST_POOLED, absent.pixels // absent.frames) + MOST_BOXES
+    doubles = vectors * absent.pixels + len(absent) * absent.frames * (pooled + sets)
+    doubles += MOST_BOXES * absent.pixels // absent.frames + 6 * (len(absent) + objects) ** 2
+    return _DOUBLE * doubles + _candidate_bytes(training)
+
+
+def _candidate_bytes(training: Training) -> int:
+    """What a thread holds while it fits one candidate on selected pixels."""
+    absent = training.absent
+    columns = len(absent) + (training.present.objects if training.present else 1)
+    channels = min(MOST_PIXELS, absent.pixels // absent.frames) + MOST_BOXES
+    matrices = 10 * channels**2 + 8 * absent.frames**2 + 2 * columns**2
+    selected = columns * absent.frames * max(2 * channels, 5 * min(channels, 64))
+    return _DOUBLE * (selected + matrices + (2 + MOST_BOXES * 2) * absent.pixels // absent.frames)
 
 
 def fit_noiseless(team: Team, training: Training) -> Fitted:
     """Fit the template that cross-validation inside the training set favours."""
-    return hotelling(team, training, Method())._replace(choice=Choice("hotelling", 0, {}))
+    plain = hotelling(team, training, Method())  # which also checks the values
+    groups = groups_of(training)
+    folds = divide(training, groups)
+    if not folds:
+        return plain._replace(choice=Choice("hotelling: too few cases to cross-validate", 0, {}))
+
+    # Workers would keep the slabs of every fold, so the master fits those alone.
+    alone = Team(team.engine, team.memory, team.sharers)
+    alone.room = team.room
+    try:
+        with single_threaded_blas():
+            names, templates, scores = _cross_validate(alone, training, groups, folds)
+    except (InputError, np.linalg.LinAlgError):
+        # All the cases together were fitted, so this is a fold with no signal or no noise, say.
+        return plain._replace(choice=Choice("hotelling: the folds could not be fitted", 0, {}))
+
+    weights, choice = _choose(names, scores)
+    if weights is None:
+        return plain._replace(choice=choice)
+    return Fitted((weights @ templates).reshape(plain.template.shape), plain.tasks, choice=choice)
+
+
+def _cross_validate(
+    team: Team, training: Training, groups: CaseGroups, folds: Sequence[Fold]
+) -> tuple[list[str], Floats, list[HeldOut]]:
+    """The candidates' names, their flat templates from all the cases, and each fold's scores."""
+    absent = training.absent
+    sets = [*(fold.training for fold in folds), training]
+    trained = [*(fold.trained for fold in folds), np.arange(len(absent))]
+    moments = [Moments.of(team, one) for one in track(sets, "Folds")]
+    whole = moments[-1]
+    shrinkage = spread_with_all_cases(team, absent, whole, groups.absent)
+    relevance = find_relevance(absent, trained, moments)
+    pool = Pool.gather(absent, whole, [np.argsort(-one, kind="stable") for one in relevance])
+    sparse = sparse_candidates(pool)
+
+    def templates_of(index: int) -> Floats:
+        own = moments[index]
+        damped = damped_hotelling(team, sets[index], own, relevance[index])
+        others = _fit_sparse(team, training, sparse, pool, trained[index], own, relevance[index])
+        templates = np.array([own.hotelling, damped, own.weighted_signal, *others])
+        templates = templates.reshape(len(templates), -1)
+        # With unit gain, a candidate's weight means the same in every fold.
+        gains = (templates @ own.signal.ravel())[:, None]
+        return np.divide(templates, gains, out=np.zeros(templates.shape), where=gains > 0)
+
+    scores = [
+        _held_out(team, training, groups, fold, whole, templates_of(index), shrinkage)
+        for index, fold in enumerate(track(folds, "Candidates"))
+    ]
+    return [*EVERY_PIXEL, *(one.name for one in sparse)], templates_of(len(folds)), scores
+
+
+def _fit_sparse(
+    team: Team,
+    training: Training,
+    candidates: Sequence[Sparse],
+    pool: Pool,
+    trained: Indices,
+    moments: Moments,
+    relevance: Floats,
+) -> Iterator[Floats]:
+    threads = min(team.engine.threads, 1 + team.room // _candidate_bytes(training))
+    with ThreadPoolExecutor(threads) as workers:
+        return workers.map(lambda one: one.fit(pool, trained, moments, relevance), candidates)
+
+
+def _held_out(
+    team: Team,
+    training: Training,
+    groups: CaseGroups,
+    fold: Fold,
+    whole: Moments,
+    templates: Floats,
+    shrinkage: float,
+) -> HeldOut:
+    """Score a fold, about the mean of all cases. `shrinkage` is for the first candidate's spread."""
+    mean, signal, noise = whole.mean.ravel(), whole.signal.ravel(), whole.noise.ravel()
+    offsets, gains = (templates @ mean)[:, None], (templates @ signal)[:, None]
+    absent = score_cases(team, training.absent[fold.held_absent], templates) - offsets
+    absent_groups, present_groups = (
+        groups.absent[fold.held_absent],
+        groups.present[fold.held_present],
+    )
+    if training.present is None:
+        present = absent + gains
+    else:
+        cases = training.present[fold.held_present]
+        cases = cases[:, fold.held_objects] if cases.objects > 1 else cases
+        present = score_cases(team, cases, templates) - offsets
+        present_groups = np.repeat(present_groups, cases.objects)
+        if training.signal is not None:
+            present += absent.mean(axis=1)[:, None] + gains - present.mean(axis=1)[:, None]
+    # Half of the cases have the signal's photon noise too.
+    variance = np.maximum(noise + signal / 2, noise / 2)
+    return HeldOut(
+        *_narrowed(absent, present, shrinkage),
+        (templates * variance) @ templates.T,
+        absent_groups,
+        present_groups,
+    )
+
+
+def _narrowed(absent: Floats, present: Floats, shrinkage: float) -> tuple[Floats, Floats]:
+    """Scale the first candidate's spread in both classes, and keep the distance between them."""
+    gain = present[0].mean() - absent[0].mean()
+    absent[0] *= shrinkage
+    present[0] = (present[0] - gain) * shrinkage + gain
+    return absent, present
+
+
+def _choose(names: Sequence[str], scores: Sequence[HeldOut]) -> tuple[Floats | None, Choice]:
+    """The blend's weights, or None if the first candidate alone should be used."""
+    pooled, first = HeldOut.joined(scores), np.eye(len(names))[0]
+    # The blend is itself judged out of fold: each fold gets the weights that the others favour.
+    rivals = []
+    for fold in scores:
+        weights = best_blend(HeldOut.joined([other for other in scores if other is not fold]))
+        rivals.append(fold.blended(np.array([first, _shares(weights)])))
+    compared, weights = HeldOut.joined(rivals), best_blend(pooled)
+    lead, error = advantage(compared)
+    merits = dict(zip(names, map(float, d_primes(pooled)), strict=True))
+    merits["blend"] = float(d_primes(compared)[1])
+    if not (lead > _ERRORS_AHEAD * error and weights[1:].any()):
+        return None, Choice("hotelling: no blend was clearly better", len(scores), merits)
+    ranked = sorted(zip(_shares(weights), names, strict=True), reverse=True)
+    parts = [f"{share:.0%} {name}" for share, name in ranked if share >= 0.005]
+    return weights, Choice("; ".join(parts), len(scores), merits)
+
+
+def _shares(weights: Floats) -> Floats:
+    return weights / float(weights.sum()) if weights.any() else weights

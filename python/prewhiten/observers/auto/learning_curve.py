@@ -1,0 +1,47 @@
+"""How much better the paper's observer does with all the cases than with a fold left out.
+
+Usually the answer is a few per cent. But if the cases vary in nearly as many ways as there are
+cases, the last few cancel what variability is left, and folds would judge it far too harshly.
+"""
+
+import numpy as np
+
+from prewhiten.arrays import Floats, Indices
+from prewhiten.covariance import Factor
+from prewhiten.io.ensemble import Ensemble
+from prewhiten.observers.auto.noiseless_folds import FOLDS, Moments
+from prewhiten.parallel import Team, single_threaded_blas
+
+__all__ = ["spread_with_all_cases"]
+
+
+def spread_with_all_cases(team: Team, absent: Ensemble, moments: Moments, groups: Indices) -> float:
+    """The spread of held-out noiseless scores with one group left out, over that with a fold.
+
+    These folds are interleaved, so that correlation between neighbours flatters both alike.
+    Scores are the residuals of a ridge regression with an intercept. With H = Q⁻¹ less its
+    constant part and p = Bᵀs̃, leaving out the cases F gives them the scores H_FF⁻¹ (H p)_F.
+    """
+    count = len(absent)
+    factor = Factor(team, [absent])
+    factor.vectors.means[0] = moments.mean.ravel()
+    factor.vectors.whitener[...] = (moments.noise.ravel() * (count - 1)) ** -0.5
+    gram = factor.gram(signal=moments.signal.ravel())
+    with single_threaded_blas():
+        # Lifting the constant vector's eigenvalue far above the others takes it out of the inverse.
+        lift = 1 + float(gram.lower.trace())
+        values, vectors = np.linalg.eigh(np.add(gram.lower, lift / count, out=gram.lower))
+        vectors = vectors[:, :-1] / np.sqrt(1 + np.maximum(values[:-1], 0))
+        fitted = vectors @ (gram.projection @ vectors)
+        numbers = np.unique(groups, return_inverse=True)[1]
+        singly, by_folds = (_spread(vectors, fitted, one) for one in (numbers, numbers % FOLDS))
+    return singly / by_folds if singly < by_folds else 1.0
+
+
+def _spread(root: Floats, fitted: Floats, labels: Indices) -> float:
+    """`root` times its transpose is H."""
+    scores = np.empty(len(labels))
+    for label in np.unique(labels):
+        left_out = labels == label
+        scores[left_out] = np.linalg.solve(root[left_out] @ root[left_out].T, fitted[left_out])
+    return float(scores.std())
