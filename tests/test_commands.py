@@ -79,6 +79,9 @@ def test_evaluate_then_roc(classes):
     curve = [row for row in rows("out/curves.csv") if row["observer"] == "hotelling"]
     x, y = (np.array([float(row[key]) for row in curve]) for key in list(curve[0])[1:])
     assert np.diff(x) @ (y[1:] + y[:-1]) / 2 == pytest.approx(expected.results[0].auc)
+    written = prewhiten.write_report(expected, "again").parent
+    assert {one.name for one in written.iterdir()} == {one.name for one in Path("out").iterdir()}
+    assert rows(written / "results.csv") == rows("out/results.csv")
     template = prewhiten.load("out/hotelling.npz").template
     assert np.array_equal(template, expected.results[0].fitted.template)
 
@@ -125,3 +128,6 @@ def test_demo():
     summary = run("demo --sequences 4 -o study --json")
     assert (len(summary["results"]), len(summary["comparisons"])) == (3, 3)
     assert imread("study/demo.png").std() > 0
+    page = Path("study/report.html").read_text(encoding="utf-8")
+    assert "Simulated the settling scenario" in page
+    assert "Frame 24" in page

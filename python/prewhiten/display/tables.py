@@ -8,7 +8,9 @@ from prewhiten.display.words import escaped, printable
 
 __all__ = ["Table"]
 
-_LEFT = ' style="text-align:left"'  # inline, since a notebook has none of the report's styles
+# Inline, since a notebook has none of the report's styles.
+_LEFT = ' style="text-align:left"'
+_UNBROKEN = ' style="white-space:nowrap"'
 
 
 @dataclass(frozen=True)
@@ -81,8 +83,7 @@ class Table:
 
 
 def _with_limits_whole(cell: str) -> str:
-    """In a narrow column, an interval moves under its estimate in one piece."""
-    value, bracket, limits = escaped(cell).partition("[")
-    if not bracket:
-        return value
-    return f'{value}<span class="limits" style="white-space:nowrap">[{limits}</span>'
+    """In a narrow column an interval moves under its estimate, and neither is broken."""
+    value, bracket, limits = escaped(cell).partition(" [")
+    whole = f"<span{_UNBROKEN}>{value}</span>"
+    return f'{whole} <span class="limits"{_UNBROKEN}>[{limits}</span>' if bracket else whole

@@ -101,6 +101,10 @@ def _merged(regions: Sequence[dict[str, Any]]) -> str:
     return "; ".join(filter(None, parts))
 
 
-def choices(results: Sequence[Result]) -> dict[str, dict[str, Any]]:
-    """What cross-validation chose, by label, for the observers that choose."""
-    return {one.label: choice for one in results if (choice := one.fitted.provenance["choice"])}
+def choices(results: Sequence[Result]) -> dict[str, str]:
+    """What was chosen and how, by label, for the observers that choose."""
+    return {
+        one.label: f"{choice['chosen']}, by {choice['folds']}-fold cross-validation"
+        for one in results
+        if (choice := one.fitted.provenance["choice"])
+    }

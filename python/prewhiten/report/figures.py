@@ -112,7 +112,7 @@ def regions_png(image: Floats, regions: Sequence[Region]) -> bytes:
     """The image in grey, with each region outlined and named."""
     rows, columns = image.shape
     width, height = (max(3.9 * size / max(image.shape), 0.8) for size in (columns, rows))
-    figure = Figure(figsize=(5.6, height + 0.75), dpi=150)
+    figure = Figure(figsize=(5.6, height + 0.82), dpi=150)
     axes = _axes(figure, 0.6, 0.5, width, height)
     low, high = _window(image, regions)
     greys = matplotlib.colormaps["gray"].with_extremes(bad="#cfe0f0")

@@ -138,17 +138,11 @@ def _histograms(regions: Sequence[tuple[Panel, Scores]]) -> Section:
 
 
 def _choices(results: Sequence[Result]) -> Section:
-    parts = {
-        f"{label} chose, by {choice['folds']}-fold cross-validation: {choice['chosen']}": [
-            (candidate, f"{merit:.2f}") for candidate, merit in choice["merits"].items()
-        ]
-        for label, choice in choices(results).items()
-    }
     return Section(
         "Choices",
-        "Made inside the training set. The merits, cross-validated d', are flattered by the "
-        "choosing, and are not results.",
-        [Table(("Candidate", "Merit"), parts)],
+        "Made inside the training set. results.json lists each candidate's merit; the choosing "
+        "flatters those, so they are not results.",
+        [Table.of_facts(choices(results))],
     )
 
 

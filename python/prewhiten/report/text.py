@@ -30,10 +30,7 @@ def evaluation_text(evaluation: Evaluation) -> str:
         f"Settings of {name}: {settings}"
         for name, settings in observer_settings(evaluation.results).items()
     ]
-    lines += [
-        f"{label} chose, by {choice['folds']}-fold cross-validation: {choice['chosen']}"
-        for label, choice in choices(evaluation.results).items()
-    ]
+    lines += [f"{label} chose {choice}." for label, choice in choices(evaluation.results).items()]
     return findings_text(findings_of(evaluation), lines)
 
 
