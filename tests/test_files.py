@@ -95,7 +95,7 @@ def test_one_of_several_arrays_is_picked_by_name(tmp_path, cases):
     images = [fits.ImageHDU(cases, name="SCI"), fits.ImageHDU(cases * 0, name="DQ")]
     fits.HDUList([fits.PrimaryHDU(), *images]).writeto(tmp_path / "a.fits")
     for name, listed, picked in [("a.npz", "dark, light", "light"), ("a.fits", "SCI, DQ", "sci")]:
-        with pytest.raises(ValueError, match=f"holds 2 arrays. Pick one of {listed}"):
+        with pytest.raises(ValueError, match=rf"Pick one of {listed} \(each 12 x 2 x 6 x 7\)"):
             template(tmp_path / name)
         assert np.array_equal(template(f"{tmp_path / name}:{picked}"), template(cases))
     assert np.array_equal(template(f"{tmp_path}/a.fits:1"), template(cases))

@@ -352,6 +352,7 @@ class TestDicom:
         series("B{}", SeriesNumber=10, RescaleIntercept=1)
         refused(".", r"2 DICOM series. Pick one of 3 \(FBP, 12 x 6 x 7\), 10 \(12 x 6 x 7\).*\.:3")
         refused(".:4", "no single series '4'")
+        np.save("signal.npy", BYTES)
         for name in ("3", "FBP", "1.2.3"):
             check(f".:{name}", CASES)
         check(".:all", np.concatenate([CASES, CASES + 1]))
@@ -480,6 +481,8 @@ class TestPictures:
         refused("a.png", "16-bit greyscale")
         png("a.png", np.dstack([BYTES, BYTES]))
         refused("a.png", "transparent")
+        png("a.png", BYTES, size=(7, 60))
+        refused("a.png", "too little data for 60 x 7")
 
     def test_a_mask(self):
         Image.fromarray(BYTES > 99).save("a.png")

@@ -44,6 +44,8 @@ SAME_TABLE = {
     "logical truth": CLEAN.replace("\n0", "\nFALSE").replace("\n1", "\nTrue"),
     "decimal truth": CLEAN.replace("\n0", "\n0.0").replace("\n1", "\n1.0"),
     "thousands": SEMICOLONS.replace("1234", "1.234"),
+    "french thousands": SEMICOLONS.replace("1234", "1\N{NARROW NO-BREAK SPACE}234"),
+    "swiss thousands": CLEAN.replace("1234", "1'234"),
     "typeset minus and exponent": CLEAN.replace("-0.25", "\N{MINUS SIGN}2.5E-01"),
     **{f"{name!r} column": with_first_column(name) for name in ("", "Unnamed: 0", "ID", "Notes")},
 }
@@ -141,9 +143,15 @@ def test_written_scores_read_back_exactly(saved):
 
 
 def test_text_cannot_run_as_a_formula():
-    risky = ["=1+1", "+A1", "-x.npy", "@SUM(1)", "\t=1", "\r=1"]
+    risky = ["=1+1", "+A1", "-x.npy", "@SUM(1)", "\tx", "\r=1", " =1"]
     harmless = ["a\r=1", 'a,"b"', "-1.5", "a=b", "", "Zürich"]
     stream = io.StringIO(newline="")
     write_table(stream, risky, [harmless, [None, -2]])
     stream.seek(0)
     assert list(csv.reader(stream)) == [[f"'{text}" for text in risky], harmless, ["", "-2"]]
+
+
+def test_nor_where_a_spreadsheet_splits_at_semicolons_or_tabs():
+    stream = io.StringIO()
+    write_table(stream, ["a;=1", "b\t@c", "d;e"], [])
+    assert stream.getvalue() == "a;'=1,b\t'@c,d;e\n"

@@ -27,12 +27,15 @@ def read_folder(folder: Path, wanted: str | None) -> Stored:
     arrays = [path for path in paths if kind_of(path) in ("NumPy", "FITS")]
     if len(arrays) > 1:
         return _read_cases(folder, arrays, wanted)
+    # An ensemble beside a DICOM series is its converted copy. One image is its signal or its mask.
+    lone = read_file(arrays[0]) if arrays and wanted is None else None
+    if lone and lone.values.ndim > 2:
+        return lone
     series = _dicom_files(folder, paths)
-    # One image beside a series is its signal or its mask. An ensemble is its converted copy.
-    if arrays and (len(series) < 2 or _is_ensemble(arrays[0], wanted)):
-        return read_file(arrays[0], wanted)
     if len(series) > 1:
         return _read_cases(folder, series, wanted)
+    if arrays:
+        return lone or read_file(arrays[0], wanted)
     return _read_cases(folder, _main_kind(folder, paths, series), wanted)
 
 
@@ -50,15 +53,14 @@ def _visible(folder: Path, paths: Iterable[Path]) -> list[Path]:
 def _dicom_files(folder: Path, paths: list[Path]) -> list[Path]:
     """On a disc, the DICOMDIR lies above the folders that hold the images."""
 
+    def is_index(path: Path) -> bool:
+        return path.name.upper().startswith("DICOMDIR")
+
     def images(paths: list[Path]) -> list[Path]:
-        return [path for path in paths if path.name.upper() != "DICOMDIR" and is_dicom(path)]
+        return [path for path in paths if not is_index(path) and is_dicom(path)]
 
-    is_disc = any(path.name.upper() == "DICOMDIR" for path in paths)
+    is_disc = any(map(is_index, paths))
     return images(paths) or (images(_visible(folder, folder.rglob("*"))) if is_disc else [])
-
-
-def _is_ensemble(path: Path, wanted: str | None) -> bool:
-    return read_file(path, wanted).values.ndim > 2
 
 
 def _main_kind(folder: Path, paths: list[Path], series: list[Path]) -> list[Path]:

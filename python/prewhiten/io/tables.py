@@ -35,7 +35,9 @@ _NUMBER = {
     for mark, other in (".,", ",.")
 }
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d?\d?[.,]\d{3}")
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_SPACED_THOUSANDS = re.compile(r"[+-]?[1-9]\d?\d?([\s'\u2019]\d{3})+([.,]\d+)?")
+# Where a formula could start. Spreadsheets in some countries also split cells at ; or a tab.
+_FORMULA = re.compile(r"^(?=[\t\r]|\s*[=+@-])|(?<=[;\t])(?=[ \"]*[=+@-])")
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,8 +136,7 @@ def _written(value: object) -> object:
     if isinstance(value, float | np.floating):
         return repr(float(value))
     text = str(value)
-    is_formula = text.startswith(_FORMULA_STARTS) and not _NUMBER["."].fullmatch(text)
-    return f"'{text}" if is_formula else text
+    return text if _NUMBER["."].fullmatch(text) else _FORMULA.sub("'", text)
 
 
 def _read_text(path: Path) -> str:
@@ -247,8 +248,8 @@ def _decimal_mark(cells: list[_Cell], delimiter: str) -> str:
     """The mark of the first number that can be read in only one way."""
     doubtful = []
     for cell in cells:
-        marks = [mark for mark, number in _NUMBER.items() if number.fullmatch(_ascii_minus(cell))]
-        if _MAYBE_THOUSANDS.fullmatch(_ascii_minus(cell)):
+        marks = [mark for mark, number in _NUMBER.items() if number.fullmatch(_plain(cell))]
+        if _MAYBE_THOUSANDS.fullmatch(_plain(cell)):
             doubtful.append(cell)
         elif len(marks) == 1:
             return marks[0]
@@ -263,7 +264,7 @@ def _decimal_mark(cells: list[_Cell], delimiter: str) -> str:
 
 
 def _number(cell: _Cell, mark: str) -> float:
-    text = _ascii_minus(cell)
+    text = _plain(cell)
     other = "," if mark == "." else "."
     if _NUMBER[mark].fullmatch(text):
         value = float(text.replace(other, "").replace(mark, "."))
@@ -280,5 +281,7 @@ def _number(cell: _Cell, mark: str) -> float:
     )
 
 
-def _ascii_minus(cell: _Cell) -> str:
-    return cell.text.replace("\N{MINUS SIGN}", "-")
+def _plain(cell: _Cell) -> str:
+    """With an ASCII minus, and without the spaces or apostrophes that separate thousands."""
+    text = cell.text.replace("\N{MINUS SIGN}", "-")
+    return re.sub(r"[^\d.,+-]", "", text) if _SPACED_THOUSANDS.fullmatch(text) else text

@@ -166,10 +166,7 @@ def _require_decoder(path: Path, syntax: uid.UID, error: RuntimeError) -> None:
             f"{path} is encoded as '{syntax.name}', which pydicom cannot decode; "
             "export it uncompressed."
         ) from error
-    if (
-        syntax != uid.RLELossless
-        and "pylibjpeg" not in get_decoder(syntax).available_plugins
-    ):
+    if syntax != uid.RLELossless and "pylibjpeg" not in get_decoder(syntax).available_plugins:
         codec = "openjpeg" if syntax in uid.JPEG2000TransferSyntaxes else "libjpeg"
         raise InputError(
             f"{path} is compressed as '{syntax.name}', and no installed decoder can read it. "

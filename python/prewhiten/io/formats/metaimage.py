@@ -24,6 +24,8 @@ _itk: Any = SimpleITK  # its functions have no annotations
 
 def read(path: Path, name: str, wanted: str | None) -> Stored:
     require_unnamed(path, wanted)
+    if str(path) != str(path).encode(errors="replace").decode():  # SimpleITK would crash
+        raise InputError(f"{path} has a name that is not UTF-8, which SimpleITK needs; rename it.")
     fields, listed, header_bytes = _header(path)
     sizes = [int(size) for size in fields["DimSize"].split()][: int(fields["NDims"])]
     require_room(sizes, 1)
