@@ -15,6 +15,7 @@ from prewhiten.arrays import Floats
 
 __all__ = ["Eigenbasis", "KroneckerCovariance"]
 
+_FRAMES_AT_ONCE = 1024
 _TIME_CHANNELS = 48  # the leading channels, which are the samples of C_time
 _WEAKEST_WHITENED = 0.01  # of the strongest mode in time; weaker modes count for less in C_space
 
@@ -52,8 +53,12 @@ class KroneckerCovariance:
         # Frames that follow each other closely are not new samples, but their differences are.
         weights = 1 / (time.values + _WEAKEST_WHITENED * time.values.max())
         shares = weights * time.values
-        modes = ((time.vectors * np.sqrt(weights)).T @ cases).reshape(-1, channels)
-        space = modes.T @ modes / ((count - 1) * shares.sum())
+        to_modes, space = (time.vectors * np.sqrt(weights)).T, np.zeros((channels, channels))
+        step = max(1, _FRAMES_AT_ONCE // frames)
+        for first in range(0, count, step):
+            modes = (to_modes @ cases[first : first + step]).reshape(-1, channels)
+            space += modes.T @ modes
+        space /= (count - 1) * shares.sum()
         whitener = np.linalg.inv(np.linalg.cholesky(space_noise)).T
         samples = (count - 1) * shares.sum() ** 2 / (shares @ shares)
         return cls(time, space, np.asarray(whitener, np.float64), float(samples))

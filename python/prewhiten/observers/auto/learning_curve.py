@@ -23,6 +23,8 @@ def spread_with_all_cases(team: Team, absent: Ensemble, moments: Moments, groups
     constant part and p = Bᵀs̃, leaving out the cases F gives them the scores H_FF⁻¹ (H p)_F.
     """
     count = len(absent)
+    if 2 * absent.pixels < count:  # every fold then has far more cases than ways to vary
+        return 1.0
     factor = Factor(team, [absent])
     factor.vectors.means[0] = moments.mean.ravel()
     factor.vectors.whitener[...] = (moments.noise.ravel() * (count - 1)) ** -0.5

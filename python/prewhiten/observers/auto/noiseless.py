@@ -5,22 +5,23 @@ is scored on the cases left out. The blend replaces the paper's template only if
 more than the error of that comparison.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from prewhiten.arrays import Floats, Indices
+from prewhiten.arrays import Floats
+from prewhiten.covariance.capacitance import require_few_enough
 from prewhiten.errors import InputError
 from prewhiten.observers.auto.learning_curve import spread_with_all_cases
 from prewhiten.observers.auto.noiseless_candidates import (
     EVERY_PIXEL,
-    Sparse,
+    MOST_POOLED_FRAMES,
     damped_hotelling,
     sparse_candidates,
 )
 from prewhiten.observers.auto.noiseless_folds import FOLDS, Fold, Moments, divide, groups_of
-from prewhiten.observers.auto.pool import MOST_BOXES, MOST_PIXELS, MOST_POOLED, Pool
+from prewhiten.observers.auto.pool import MOST_BOXES, MOST_POOLED, Pool, most_selected
 from prewhiten.observers.auto.relevance import find_relevance, run_length
 from prewhiten.observers.auto.stacking import HeldOut, advantage, best_blend, d_primes
 from prewhiten.observers.fitted import Choice, Fitted, Method
@@ -28,35 +29,40 @@ from prewhiten.observers.hotelling import hotelling
 from prewhiten.observers.scoring import score_cases
 from prewhiten.observers.training import Training
 from prewhiten.parallel import Team, single_threaded_blas
+from prewhiten.parallel.slabs import PIXEL_UNIT
 from prewhiten.progress import track
 from prewhiten.stats.splits import CaseGroups
 
 __all__ = ["fit_noiseless", "noiseless_bytes"]
 
 _DOUBLE = 8
-_ERRORS_AHEAD = 1.0  # standard errors by which the blend must lead
+_KERNEL_BLOCKS = 16  # of each case: two for each of eight threads, beyond which the kernels share
+_LEAST_LEAD = 0.005  # of d′; for less, the paper's template is kept
+_CAUTIOUS_GROUPS = 32  # with this many, the blend must lead by two standard errors; with more, one
 
 
 def noiseless_bytes(training: Training) -> int:
-    """The least memory that fit_noiseless holds, besides the kernels' blocks."""
+    """The least memory that fit_noiseless holds."""
     absent, sets = training.absent, FOLDS + 1
     objects = training.present.objects if training.present else 1
-    # For each training set, its moments, its filter and the products with it; then the candidates.
-    vectors = sets * (7 + objects * (objects > 1)) + 2 * objects + 40 + 3 * run_length(absent)
-    pooled = min(MOST_POOLED, absent.pixels // absent.frames) + MOST_BOXES
-    doubles = vectors * absent.pixels + len(absent) * absent.frames * (pooled + sets)
-    doubles += MOST_BOXES * absent.pixels // absent.frames + 6 * (len(absent) + objects) ** 2
+    columns, frame = len(absent) + objects, absent.pixels // absent.frames
+    require_few_enough(columns - (objects == 1), absent.name)
+    # Each training set's moments, filter and relevance; the candidates; and the cases being read.
+    vectors = sets * (7 + objects * (objects > 1)) + 3 * objects + 50 + 3 * run_length(absent)
+    channels = min(MOST_POOLED, frame) + most_selected(frame) + 2 * MOST_BOXES + 4 * sets
+    doubles = vectors * absent.pixels + columns * absent.frames * channels + MOST_BOXES * frame
+    doubles += 6 * columns**2 + _KERNEL_BLOCKS * PIXEL_UNIT * columns
     return _DOUBLE * doubles + _candidate_bytes(training)
 
 
 def _candidate_bytes(training: Training) -> int:
     """What a thread holds while it fits one candidate on selected pixels."""
-    absent = training.absent
-    columns = len(absent) + (training.present.objects if training.present else 1)
-    channels = min(MOST_PIXELS, absent.pixels // absent.frames) + MOST_BOXES
-    matrices = 10 * channels**2 + 8 * absent.frames**2 + 2 * columns**2
-    selected = columns * absent.frames * max(2 * channels, 5 * min(channels, 64))
-    return _DOUBLE * (selected + matrices + (2 + MOST_BOXES * 2) * absent.pixels // absent.frames)
+    absent, frame = training.absent, training.absent.pixels // training.absent.frames
+    objects = training.present.objects if training.present else 1
+    columns, channels = len(absent) + objects, most_selected(frame) + MOST_BOXES
+    matrices = 10 * channels**2 + 8 * min(absent.frames, MOST_POOLED_FRAMES) ** 2 + 2 * columns**2
+    values = columns * (channels + 5 * min(channels, 64)) + 4 * objects * channels
+    return _DOUBLE * (absent.frames * values + matrices + 2 * MOST_BOXES * frame)
 
 
 def fit_noiseless(team: Team, training: Training) -> Fitted:
@@ -71,13 +77,13 @@ def fit_noiseless(team: Team, training: Training) -> Fitted:
     alone = Team(team.engine, team.memory, team.sharers)
     alone.room = team.room
     try:
-        with single_threaded_blas():
+        with single_threaded_blas(), np.errstate(all="raise", under="ignore"):
             names, templates, scores = _cross_validate(alone, training, groups, folds)
-    except (InputError, np.linalg.LinAlgError):
+            weights, choice = _choose(names, scores)
+    except (InputError, FloatingPointError, np.linalg.LinAlgError):
         # All the cases together were fitted, so this is a fold with no signal or no noise, say.
         return plain._replace(choice=Choice("hotelling: the folds could not be fitted", 0, {}))
 
-    weights, choice = _choose(names, scores)
     if weights is None:
         return plain._replace(choice=choice)
     return Fitted((weights @ templates).reshape(plain.template.shape), plain.tasks, choice=choice)
@@ -94,13 +100,16 @@ def _cross_validate(
     whole = moments[-1]
     shrinkage = spread_with_all_cases(team, absent, whole, groups.absent)
     relevance = find_relevance(absent, trained, moments)
-    pool = Pool.gather(absent, whole, [np.argsort(-one, kind="stable") for one in relevance])
+    pool = Pool.gather(absent, whole, relevance)
     sparse = sparse_candidates(pool)
+    threads = min(team.engine.threads, 1 + max(team.room, 0) // 2 // _candidate_bytes(training))
 
     def templates_of(index: int) -> Floats:
-        own = moments[index]
-        damped = damped_hotelling(team, sets[index], own, relevance[index])
-        others = _fit_sparse(team, training, sparse, pool, trained[index], own, relevance[index])
+        own, relevant = moments[index], relevance[index]
+        damped = damped_hotelling(team, sets[index], own, relevant)
+        selection = pool.select(trained[index], relevant)
+        with ThreadPoolExecutor(threads) as workers:
+            others = list(workers.map(lambda one: one.fit(selection, own, relevant), sparse))
         templates = np.array([own.hotelling, damped, own.weighted_signal, *others])
         templates = templates.reshape(len(templates), -1)
         # With unit gain, a candidate's weight means the same in every fold.
@@ -114,20 +123,6 @@ def _cross_validate(
     return [*EVERY_PIXEL, *(one.name for one in sparse)], templates_of(len(folds)), scores
 
 
-def _fit_sparse(
-    team: Team,
-    training: Training,
-    candidates: Sequence[Sparse],
-    pool: Pool,
-    trained: Indices,
-    moments: Moments,
-    relevance: Floats,
-) -> Iterator[Floats]:
-    threads = min(team.engine.threads, 1 + team.room // _candidate_bytes(training))
-    with ThreadPoolExecutor(threads) as workers:
-        return workers.map(lambda one: one.fit(pool, trained, moments, relevance), candidates)
-
-
 def _held_out(
     team: Team,
     training: Training,
@@ -137,7 +132,7 @@ def _held_out(
     templates: Floats,
     shrinkage: float,
 ) -> HeldOut:
-    """Score a fold, about the mean of all cases. `shrinkage` is for the first candidate's spread."""
+    """Score a fold about the mean of all cases. `shrinkage` scales the first one's spread."""
     mean, signal, noise = whole.mean.ravel(), whole.signal.ravel(), whole.noise.ravel()
     offsets, gains = (templates @ mean)[:, None], (templates @ signal)[:, None]
     absent = score_cases(team, training.absent[fold.held_absent], templates) - offsets
@@ -184,7 +179,9 @@ def _choose(names: Sequence[str], scores: Sequence[HeldOut]) -> tuple[Floats | N
     lead, error = advantage(compared)
     merits = dict(zip(names, map(float, d_primes(pooled)), strict=True))
     merits["blend"] = float(d_primes(compared)[1])
-    if not (lead > _ERRORS_AHEAD * error and weights[1:].any()):
+    groups = len(np.unique(pooled.absent_groups))
+    needed = max((1 + _CAUTIOUS_GROUPS / groups) * error, _LEAST_LEAD * abs(merits[names[0]]))
+    if not (lead > needed and weights[1:].any()):
         return None, Choice("hotelling: no blend was clearly better", len(scores), merits)
     ranked = sorted(zip(_shares(weights), names, strict=True), reverse=True)
     parts = [f"{share:.0%} {name}" for share, name in ranked if share >= 0.005]

@@ -7,18 +7,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prewhiten.arrays import Floats, Indices
+from prewhiten.arrays import Floats
 from prewhiten.observers.auto.noiseless_folds import Moments
-from prewhiten.observers.auto.pool import MOST_PIXELS, Pool, Selection
+from prewhiten.observers.auto.pool import MOST_POOLED, Pool, Selection
 from prewhiten.observers.auto.sparse import pooled_frames, whole_cases
 from prewhiten.observers.fitted import Method
 from prewhiten.observers.hotelling import hotelling
 from prewhiten.observers.training import Training
 from prewhiten.parallel import Team
 
-__all__ = ["EVERY_PIXEL", "Sparse", "damped_hotelling", "sparse_candidates"]
+__all__ = ["EVERY_PIXEL", "MOST_POOLED_FRAMES", "Sparse", "damped_hotelling", "sparse_candidates"]
 
-EVERY_PIXEL = ("hotelling", "hotelling, irrelevant pixels damped", "uncorrelated pixels")
+EVERY_PIXEL = ("hotelling", "damped hotelling", "uncorrelated pixels")
+MOST_POOLED_FRAMES = 1024  # pooling finds the eigenvectors of a frames x frames matrix
+
+_DAMPING = 0.1  # of a pixel's variance, divided by its relevance
 
 
 class Sparse(NamedTuple):
@@ -31,42 +34,39 @@ class Sparse(NamedTuple):
 
     @property
     def name(self) -> str:
-        return f"{self.label}, {self.pixels} pixels" + " and box sums" * self.with_boxes
+        return f"{self.label} on {self.pixels} pixels" + " and boxes" * self.with_boxes
 
-    def fit(self, pool: Pool, trained: Indices, moments: Moments, relevance: Floats) -> Floats:
-        pixels = np.argsort(-relevance, kind="stable")[: self.pixels]
-        selection = pool.select(trained, pixels, with_boxes=self.with_boxes)
-        return self.solve(selection, moments, relevance)
+    def fit(self, selection: Selection, moments: Moments, relevance: Floats) -> Floats:
+        own = selection.first(self.pixels, with_boxes=self.with_boxes)
+        return self.solve(own, moments, relevance)
 
 
-_SPARSE = (
-    Sparse("whole cases", 16, whole_cases),
-    Sparse("whole cases", 64, whole_cases),
-    Sparse("pooled frames", 20, partial(pooled_frames, strength=0)),
-    Sparse("pooled frames", 48, partial(pooled_frames, strength=0)),
-    Sparse("pooled frames", 96, partial(pooled_frames, strength=0)),
-    Sparse("pooled frames", 48, partial(pooled_frames, strength=0), with_boxes=True),
-    Sparse("pooled frames", 16, partial(pooled_frames, strength=0), with_boxes=True),
-    Sparse("pooled frames .2", 96, partial(pooled_frames, strength=0.2)),
-    Sparse("pooled frames .7", 192, partial(pooled_frames, strength=0.7)),
-    Sparse("pooled frames .7", 192, partial(pooled_frames, strength=0.7), with_boxes=True),
-    Sparse("pooled frames 2", 192, partial(pooled_frames, strength=2)),
-    Sparse("partly pooled frames", 48, partial(pooled_frames, strength=0.3, own_share=0.5)),
-    Sparse("pooled frames", MOST_PIXELS, partial(pooled_frames, strength=0), with_boxes=True),
+_WHOLE = (Sparse("whole cases", 16, whole_cases), Sparse("whole cases", 64, whole_cases))
+_POOLED = (
+    Sparse("pooled frames", MOST_POOLED, pooled_frames, with_boxes=True),
+    Sparse("pooled frames with lasso", 128, partial(pooled_frames, lasso=True), with_boxes=True),
+    Sparse("half-pooled frames", 40, partial(pooled_frames, own_share=0.5)),
+    Sparse("pooled frames", 56, pooled_frames, with_boxes=True),
+    Sparse("pooled frames", 24, pooled_frames),
+    Sparse("pooled frames", 12, pooled_frames, with_boxes=True),
 )
 
 
 def sparse_candidates(pool: Pool) -> list[Sparse]:
-    """Those that differ, once each is cut to the pixels that there are."""
-    cut = (one._replace(pixels=min(one.pixels, pool.depth)) for one in _SPARSE)
-    return list({one.name: one for one in cut}.values())
+    """Those that differ once each is cut to the pixels that there are, the slowest first."""
+    pooled = _POOLED if pool.values.shape[1] <= MOST_POOLED_FRAMES else ()
+    cut = (one._replace(pixels=min(one.pixels, pool.depth)) for one in (*pooled, *_WHOLE))
+    fitting = (
+        one._replace(with_boxes=False) if one.pixels == len(pool.boxes) else one for one in cut
+    )
+    return list({one.name: one for one in fitting}.values())
 
 
 def damped_hotelling(team: Team, training: Training, moments: Moments, relevance: Floats) -> Floats:
     """The paper's template, with more noise assumed where a pixel is less relevant."""
     read_variance, shape = training.read_variance, training.absent.case_shape
     assert read_variance is not None
-    damped = read_variance + (moments.variance * (0.1 / relevance)).ravel()
+    damped = read_variance + (moments.variance * (_DAMPING / relevance)).ravel()
     model = replace(
         training, signal=moments.signal.reshape(shape), read_noise=np.sqrt(damped).reshape(shape)
     )

@@ -1,5 +1,6 @@
 """Dividing noiseless training cases into folds, and what each division says about single pixels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -15,7 +16,7 @@ from prewhiten.stats.splits import CaseGroups
 __all__ = ["FOLDS", "Fold", "Moments", "divide", "groups_of"]
 
 FOLDS = 5
-_FEWEST_GROUPS = 8  # with fewer, the error of a cross-validated figure cannot itself be judged
+_FEWEST_GROUPS = 16  # with fewer, the error of a cross-validated figure cannot itself be judged
 
 
 class Fold(NamedTuple):
@@ -48,9 +49,11 @@ def divide(training: Training, groups: CaseGroups) -> list[Fold]:
 
     present, folds = training.present, []
     objects = np.arange(1 if present is None else present.objects)
+    # Objects are held out too, if that leaves two to vary. Fewer than FOLDS take turns.
+    object_folds = objects * min(FOLDS, len(objects)) // len(objects)
     for number in range(FOLDS):
         held = (present_folds == number) | shares_present
-        held_objects = (objects * FOLDS // len(objects) == number) | (len(objects) < 2 * FOLDS)
+        held_objects = (object_folds == number % len(objects)) | (len(objects) < 3)
         others = None if present is None else present[held if shares_present else ~held]
         if others is not None and not held_objects.all():
             others = others[:, ~held_objects]
@@ -93,7 +96,7 @@ class Moments:
             (read_variance + mean).reshape(shape),
             squares.reshape(shape) / (len(absent) - 1),
             signal.reshape(shape),
-            _object_columns(covariance.factor.terms[-1], len(covariance.factor.terms) > 1, shape),
+            _object_columns(covariance.factor.terms[1:], shape),
             template.reshape(shape),
         )
 
@@ -104,10 +107,10 @@ class Moments:
         return self.signal / variance
 
 
-def _object_columns(means: Ensemble, vary: bool, shape: tuple[int, int]) -> Floats:
-    if not vary:
+def _object_columns(object_means: Sequence[Ensemble], shape: tuple[int, int]) -> Floats:
+    if not object_means:
         return np.empty((0, *shape))
-    images = means.read(slice(None)).reshape(-1, *shape)
+    images = object_means[0].read(slice(None)).reshape(-1, *shape)
     images -= images.mean(axis=0)
     images /= np.sqrt(len(images) - 1)
     return images

@@ -11,12 +11,16 @@ from prewhiten.io.ensemble import Ensemble
 from prewhiten.observers.auto.noiseless_folds import Moments
 from prewhiten.observers.auto.relevance import centred_runs
 
-__all__ = ["MOST_BOXES", "MOST_PIXELS", "MOST_POOLED", "Pool", "Selection"]
+__all__ = ["MOST_BOXES", "MOST_POOLED", "Pool", "Selection", "most_selected"]
 
-MOST_PIXELS = 512  # that one training set selects
-MOST_POOLED = 1024  # for all the training sets together
+MOST_POOLED = 1024  # pixels, for all the training sets together
+_MOST_SELECTED = 512  # by one training set, from a frame that the pool cannot hold whole
 _BOXES_ACROSS = 3
 MOST_BOXES = _BOXES_ACROSS**2
+
+
+def most_selected(frame_pixels: int) -> int:
+    return frame_pixels if frame_pixels <= MOST_POOLED else _MOST_SELECTED
 
 
 class Selection(NamedTuple):
@@ -25,6 +29,17 @@ class Selection(NamedTuple):
     pixels: Indices
     boxes: Floats  # (pixels of a frame, boxes), of ones and zeros
     cases: Floats  # (cases, frames, channels), centred
+
+    def first(self, count: int, *, with_boxes: bool) -> "Selection":
+        """Only the `count` most relevant pixels."""
+        pixels = self.pixels[:count]
+        # A box whose pixels are all selected would only repeat them.
+        has_others = self.boxes[pixels].sum(axis=0) < self.boxes.sum(axis=0)
+        boxes = np.flatnonzero(has_others & with_boxes)
+        if len(pixels) + len(boxes) == self.cases.shape[2]:
+            return self
+        parts = self.cases[:, :, : len(pixels)], self.cases[:, :, len(self.pixels) + boxes]
+        return Selection(pixels, self.boxes[:, boxes], np.concatenate(parts, axis=2))
 
     def reduce(self, images: Floats) -> Floats:
         """From (..., pixels of a frame) to (..., channels)."""
@@ -53,9 +68,9 @@ class Pool:
     values: Floats  # (cases, frames, pixels and then boxes)
 
     @classmethod
-    def gather(cls, absent: Ensemble, moments: Moments, rankings: Sequence[Indices]) -> Self:
-        best_rank = np.min([np.argsort(ranking) for ranking in rankings], axis=0)
-        depth = min(MOST_PIXELS, len(best_rank))
+    def gather(cls, absent: Ensemble, moments: Moments, relevance: Sequence[Floats]) -> Self:
+        best_rank = np.min([np.argsort(_ranking(one)) for one in relevance], axis=0)
+        depth = most_selected(len(best_rank))
         if len(best_rank) > MOST_POOLED:
             depth = min(depth, int(np.sort(best_rank)[MOST_POOLED]))
         pixels, boxes = np.flatnonzero(best_rank < depth), _boxes(absent.image_shape)
@@ -65,16 +80,20 @@ class Pool:
             values[run, :, len(pixels) :] = cases @ boxes
         return cls(pixels, depth, boxes, values)
 
-    def select(self, trained: Indices, pixels: Indices, *, with_boxes: bool) -> Selection:
-        # A box whose pixels are all selected would only repeat them.
-        has_others = self.boxes[pixels].sum(axis=0) < self.boxes.sum(axis=0)
-        boxes = np.flatnonzero(has_others & with_boxes)
-        channels = np.concatenate([np.searchsorted(self.pixels, pixels), len(self.pixels) + boxes])
+    def select(self, trained: Indices, relevance: Floats) -> Selection:
+        """One training set's cases and pixels, and every box."""
+        pixels = _ranking(relevance)[: self.depth]
+        boxes = np.arange(len(self.pixels), self.values.shape[2])
+        channels = np.concatenate([np.searchsorted(self.pixels, pixels), boxes])
         cases = np.empty((len(trained), self.values.shape[1], len(channels)))
         for case, number in zip(cases, trained, strict=True):
             self.values[number].take(channels, axis=1, out=case, mode="clip")
         cases -= cases.mean(axis=0)
-        return Selection(pixels, self.boxes[:, boxes], cases)
+        return Selection(pixels, self.boxes, cases)
+
+
+def _ranking(relevance: Floats) -> Indices:
+    return np.argsort(-relevance, kind="stable")
 
 
 def _boxes(image_shape: tuple[int, int]) -> Floats:

@@ -14,7 +14,7 @@ from prewhiten.observers.auto.noiseless_folds import Moments
 
 __all__ = ["centred_runs", "find_relevance", "run_length"]
 
-_RUN_VALUES = 1 << 21
+_RUN_VALUES = 1 << 20
 
 
 def run_length(cases: Ensemble) -> int:

@@ -17,6 +17,9 @@ from prewhiten.observers.auto.pool import Selection
 __all__ = ["pooled_frames", "whole_cases"]
 
 _REWEIGHTINGS = 3
+# Reweighting starts from these fractions, divided by each pixel's relevance.
+_FIRST_INFLATION = 0.03
+_FIRST_POOLED_INFLATION = 0.003
 
 
 def whole_cases(selection: Selection, moments: Moments, relevance: Floats) -> Floats:
@@ -25,7 +28,7 @@ def whole_cases(selection: Selection, moments: Moments, relevance: Floats) -> Fl
     columns = np.concatenate([selection.cases / math.sqrt(count - 1), moments.objects[..., pixels]])
     noise, signal = moments.noise[:, pixels], moments.signal[:, pixels]
     variance = np.einsum("ljm,ljm->jm", columns, columns)
-    weights = _solve(noise + variance * 0.03 / relevance[pixels], columns, signal)
+    weights = _solve(noise + variance * _FIRST_INFLATION / relevance[pixels], columns, signal)
     for _ in range(_REWEIGHTINGS):
         error = float(np.linalg.norm(np.tensordot(columns, weights))) / math.sqrt(count)
         inflation = _inflation(error, np.mean(weights**2 * variance, axis=0))
@@ -34,9 +37,14 @@ def whole_cases(selection: Selection, moments: Moments, relevance: Floats) -> Fl
 
 
 def pooled_frames(
-    selection: Selection, moments: Moments, relevance: Floats, strength: float, own_share: float = 0
+    selection: Selection,
+    moments: Moments,
+    relevance: Floats,
+    *,
+    lasso: bool = False,
+    own_share: float = 0,
 ) -> Floats:
-    """A covariance that separates into time and space, with `strength` times the usual lasso.
+    """A covariance that separates into time and space, and so takes every frame as a sample.
 
     `own_share` of the variability is taken from the paper's covariance instead.
     """
@@ -59,13 +67,13 @@ def pooled_frames(
         solved = _solve(diagonal, columns, time.vectors.T @ signal @ space.vectors)
         return time.vectors @ solved @ space.vectors.T
 
-    inflation = strength * 0.003 / relevance[pixels]
-    for _ in range(_REWEIGHTINGS if strength else 0):
+    inflation = lasso * _FIRST_POOLED_INFLATION / relevance[pixels]
+    for _ in range(_REWEIGHTINGS * lasso):
         # time.vectors⁻¹ is time.vectorsᵀ N_time, so this is C_time^½ times the weights.
         modes = (time.vectors * np.sqrt(time.values)).T * time_noise @ solve(inflation, 0)
         total = max(float(np.sum(modes @ covariance.space * modes)), 0)
         through = np.sum(modes**2, axis=0) * covariance.space.diagonal()
-        error = strength * math.sqrt(total / covariance.samples)
+        error = math.sqrt(total / covariance.samples)
         inflation = _inflation(error, through[: len(pixels)])
     return selection.expand(solve(inflation, own_share))
 
