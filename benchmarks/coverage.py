@@ -87,6 +87,8 @@ STUDIES = [
     Study("2048 trials, 16 groups", **TRIALS, groups=16, shared=0.5),
     Study("2048 trials, 128 groups", **TRIALS, groups=128, shared=0.5),
     Study("2048 trials, 16 groups, 90% shared", **TRIALS, groups=16, shared=0.9),
+    Study("5 independent pairs", 5, 5, signal=1.5, false_alarm=0.2, groups=5),
+    Study("20 pairs, half shared", 20, 20, signal=1.5, groups=20, shared=0.5),
     Study("10 same-noise pairs", 10, 10, signal=0.5, groups=10, shared=1.0),
     Study("100 same-noise pairs", 100, 100, signal=0.2, groups=100, shared=1.0),
     Study(

@@ -31,7 +31,7 @@ def test_measured_images(rng):
     absent, present = speckle(rng, 30, (3, 6, 7), modes=3), speckle(rng, 25, (3, 6, 7), modes=3)
     by_blocks = prewhiten.fit(absent, present, measured=True, method="blocks")
     assert by_blocks.provenance["solver"]["error"] < 3e-11
-    expected = prewhiten.fit(absent, present, measured=True).template
+    expected = prewhiten.fit(absent, present, measured=True, observer="hotelling").template
     assert relative_error(by_blocks.template, expected) < 1e-10
 
 

@@ -40,7 +40,7 @@ def test_observers_of_one_readout_share_its_noise(rng):
 
 def test_no_signal_gives_chance_where_training_cases_would_give_one(rng):
     absent, present = rng.normal(size=(2, 200, 40, 40))
-    result = prewhiten.evaluate(absent, present, measured=True).results[0]
+    result = prewhiten.evaluate(absent, present, measured=True, observer="hotelling").results[0]
     assert result.auc_interval[0] < 0.5 < result.auc_interval[1]
     seen = prewhiten.roc(*(result.fitted.score(cases[:100]) for cases in (absent, present)))
     assert seen.auc > 0.99
@@ -77,9 +77,11 @@ def test_results_depend_on_the_seed_and_not_on_threads(rng):
 def test_groups_stay_on_one_side(rng):
     absent, present = rng.normal(size=(2, 12, 5, 5))
     labels = list("abcdabcdabcd")
-    result = prewhiten.evaluate(absent, present, measured=True, groups=labels).results[0]
+    result = prewhiten.evaluate(
+        absent, present, measured=True, observer="hotelling", groups=labels
+    ).results[0]
     held = np.isin(labels, ["c", "d"])
-    expected = prewhiten.fit(absent[~held], present[~held], measured=True)
+    expected = prewhiten.fit(absent[~held], present[~held], measured=True, observer="hotelling")
     assert np.array_equal(result.fitted.template, expected.template)
     assert np.array_equal(result.present_scores, expected.score(present[held]))
     assert result.group_count == 2
@@ -109,7 +111,7 @@ def test_separate_test_cases_and_regions(rng):
     )
     assert [result.roi for result in study.results] == [regions[0]] * 2 + [regions[1]] * 2
     assert [comparison.roi for comparison in study.comparisons] == regions
-    expected = prewhiten.fit(absent, present, measured=True, roi=regions[1])
+    expected = prewhiten.fit(absent, present, measured=True, observer="hotelling", roi=regions[1])
     assert np.array_equal(study.results[2].absent_scores, expected.score(test[0]))
 
 

@@ -109,7 +109,7 @@ class TestMeasured:
     def test_solves_a_blend_of_the_sample_covariance_and_a_diagonal(self, backend, rng):
         draw, _ = self.noise(rng)
         absent, present = draw(30) - 50, draw(21) - 49
-        observer = prewhiten.fit(absent, present, measured=True)
+        observer = prewhiten.fit(absent, present, measured=True, observer="hotelling")
         residuals = np.concatenate([x - x.mean(axis=0) for x in (absent, present)]).reshape(51, -1)
         sample = residuals.T @ residuals / 49
         first_column = observer.covariance.multiply(np.eye(400)[0]).ravel()
@@ -131,7 +131,9 @@ class TestMeasured:
         draw, covariance = self.noise(rng)
         absent, signal = draw(200), draw(1)[0] + draw(1)[0]
         present = (absent if paired else draw(200)) + signal
-        w = prewhiten.fit(absent, present, signal=signal, measured=True).template.ravel()
+        w = prewhiten.fit(
+            absent, present, signal=signal, measured=True, observer="hotelling"
+        ).template.ravel()
         s = signal.ravel()
         ideal = np.sqrt(s @ np.linalg.solve(covariance, s))
         assert w @ s / np.sqrt(w @ covariance @ w) > 0.6 * ideal
@@ -139,15 +141,19 @@ class TestMeasured:
 
     def test_white_noise_gives_the_matched_filter(self, rng):
         absent, signal = rng.normal(0, 2, (10, 40, 40)), rng.uniform(size=(40, 40))
-        template = prewhiten.fit(absent, absent + signal, measured=True).template
+        template = prewhiten.fit(
+            absent, absent + signal, measured=True, observer="hotelling"
+        ).template
         assert relative_error(template, signal / 4) < 0.1
 
     @pytest.mark.parametrize(("unit", "offset"), [(1e-30, 0), (1e30, 0), (1, -1000)])
     def test_units_do_not_matter(self, rng, unit, offset):
         draw, _ = self.noise(rng)
         absent, present = draw(12), draw(12) + 1
-        plain = prewhiten.fit(absent, present, measured=True).template
-        other = prewhiten.fit(absent * unit + offset, present * unit + offset, measured=True)
+        plain = prewhiten.fit(absent, present, measured=True, observer="hotelling").template
+        other = prewhiten.fit(
+            absent * unit + offset, present * unit + offset, measured=True, observer="hotelling"
+        )
         assert relative_error(other.template * unit, plain) < 1e-10
 
     def test_rounding_errors_in_a_mask_are_not_low_noise(self, rng):
@@ -155,12 +161,15 @@ class TestMeasured:
         clean[:, :3] = 0
         filtered = np.fft.ifft2(np.fft.fft2(clean)).real
         assert filtered[:, :3].any()
-        one, other = (prewhiten.fit(x, signal=signal, measured=True) for x in (filtered, clean))
+        one, other = (
+            prewhiten.fit(x, signal=signal, measured=True, observer="hotelling")
+            for x in (filtered, clean)
+        )
         assert relative_error(one.template, other.template) < 1e-10
 
     def test_pixels_that_never_vary_get_no_weight(self, rng):
         absent, present = rng.normal(size=(2, 15, 8, 8))
         absent[:, 0], present[:, 0] = 0.1, 0.1
-        template = prewhiten.fit(absent, present[:11], measured=True).template
+        template = prewhiten.fit(absent, present[:11], measured=True, observer="hotelling").template
         assert abs(template[0]).max() < 1e-30
         assert template[1:].all()

@@ -62,7 +62,7 @@ def files(request, classes, tmp_path_factory):
         {"read_noise": 2},
         {"read_noise": 2, "roi": "3:29,1:30"},
         {"read_noise": 2, "observer": "matched-filter"},
-        {"measured": True},
+        {"measured": True, "observer": "hotelling"},
     ],
 )
 def test_a_fit_in_slabs_equals_a_fit_in_memory(classes, files, options):

@@ -80,7 +80,7 @@ def test_only_the_master_needs_the_cases(classes):
 import numpy as np, prewhiten
 from mpi4py.MPI import COMM_WORLD as comm
 cases = [np.load("a.npy"), np.load("p.npy")[:150]] if comm.rank == 0 else [None, None]
-observer = prewhiten.fit(*cases, measured=True, comm=comm)
+observer = prewhiten.fit(*cases, measured=True, observer="hotelling", comm=comm)
 np.save(f"rank{comm.rank}.npy", observer.template)
 if comm.rank == 0:
     np.save("signal.npy", observer.covariance.multiply(observer.template))
@@ -91,15 +91,17 @@ except prewhiten.InputError:
 """
     assert launch(3, "-c", code).stdout.count("refused") == 3
     absent, present = classes[0], classes[1][:150]
-    expected = prewhiten.fit(absent, present, measured=True).template
+    expected = prewhiten.fit(absent, present, measured=True, observer="hotelling").template
     assert all(relative_error(np.load(f"rank{rank}.npy"), expected) < 1e-10 for rank in range(3))
     signal = present.mean(axis=0, dtype=float) - absent.mean(axis=0, dtype=float)
     assert relative_error(np.load("signal.npy"), signal) < 1e-9
 
 
-def test_evaluate_gives_the_same_figures():
-    command = "evaluate a.npy p.npy --read-noise 2 --trials 700 --seed 5"
-    command += " --observer hotelling --observer matched-filter"
+@pytest.mark.parametrize("noise", ["--read-noise 2", "--measured --shared-files"])
+def test_evaluate_gives_the_same_figures(noise):
+    command = f"evaluate a.npy p.npy {noise} --trials 700 --seed 5"
+    for name in ("hotelling", "matched-filter", "auto", "cho-lg"):
+        command += f" --observer {name}"
     for shared, alone in zip(run(3, command)["results"], run(1, command)["results"], strict=True):
         for name in ("auc", "auc_interval", "d_prime", "threshold"):
             assert shared[name] == pytest.approx(alone[name], rel=1e-9)

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from prewhiten.errors import InputError
-from prewhiten.simulate import SCENARIOS, AoSettings, ao
+from prewhiten.simulate import SCENARIOS, AoSettings, ao, ct
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
@@ -137,3 +137,11 @@ def test_ctrl_c_stops_it_in_the_middle_of_a_sequence():
         timer.cancel()
         signal.signal(signal.SIGINT, handler)
     assert time.monotonic() - started < 1.3
+
+
+def test_ct_scans_have_their_stated_noise_and_inserts():
+    (absent, present), (smooth, _) = (ct(scans=200, kernel=k) for k in ("sharp", "smooth"))
+    assert absent.std() == pytest.approx(22, rel=0.01)
+    assert (present - absent)[:, 93:100, 93:100].mean() == pytest.approx(3, abs=0.6)
+    assert np.corrcoef(absent.ravel(), smooth.ravel())[0, 1] > 0.4  # the same raw data
+    assert abs(np.corrcoef(absent.ravel(), present.ravel())[0, 1]) < 0.01

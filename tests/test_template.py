@@ -154,7 +154,7 @@ def test_the_signal_may_have_any_size(rng, scale):
 def test_solve_undoes_multiply(seed, cases, shape, brightness, measured):
     rng = np.random.default_rng(seed)
     absent, (u, v) = speckle(rng, cases, shape, brightness), rng.standard_normal((2, *shape))
-    noise = {"measured": True} if measured else {"read_noise": 1.0}
+    noise = {"measured": True, "observer": "hotelling"} if measured else {"read_noise": 1.0}
     covariance = prewhiten.fit(absent, signal=v, **noise).covariance
     assert relative_error(covariance.solve(covariance.multiply(v)), v) < 1e-9
     left, right = covariance.solve(u), covariance.solve(v)

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from prewhiten.cli import options
-from prewhiten.cli.launcher import over_ranks
+from prewhiten.cli.launcher import launch, over_ranks
 
 
 @click.group()
@@ -60,19 +60,41 @@ def ao(scenario: str, output: Path, as_json: bool, **settings: Any) -> None:
     The images are noiseless expected photo-electrons. The options after --help replace the
     scenario's settings.
     """
-    import numpy as np
-
     from prewhiten import simulate as simulators
-    from prewhiten.arrays import cases_text
-    from prewhiten.io.atomic import require_writable, staged_folder
+    from prewhiten.io.atomic import require_writable
 
     given = {name: value for name, value in settings.items() if value is not None}
     require_writable(output, is_folder=True)
-    absent, present = simulators.ao(scenario, **given)
+    _write_classes(simulators.ao(scenario, **given), output, as_json, scenario=scenario)
+
+
+@simulate.command()
+@click.option("--scans", default=40, metavar="N", help="Scans of each class.")
+@click.option("--kernel", default="sharp", metavar="NAME", help="sharp or smooth.")
+@options.seed
+@options.output("DIR", "Write absent.npy and present.npy here.", required=True)
+@options.as_json
+def ct(output: Path, as_json: bool, **settings: Any) -> None:
+    """Simulate noisy CT scans of water, without and with four low-contrast inserts."""
+    from prewhiten import simulate as simulators
+
+    if launch().rank == 0:  # too quick to share
+        _write_classes(simulators.ct(**settings), output, as_json, kernel=settings["kernel"])
+
+
+def _write_classes(classes: tuple[Any, Any], output: Path, as_json: bool, **described: str) -> None:
+    import numpy as np
+
+    from prewhiten.arrays import cases_text
+    from prewhiten.io.atomic import staged_folder
+
+    files, shape = (
+        {name: output / f"{name}.npy" for name in ("absent", "present")},
+        classes[0].shape,
+    )
     with staged_folder(output) as folder:
-        np.save(folder / "absent.npy", absent)
-        np.save(folder / "present.npy", present)
-    files = {name: str(output / f"{name}.npy") for name in ("absent", "present")}
-    shape = cases_text(absent.shape[:1], absent.shape[1:])
-    text = f"Wrote {' and '.join(files.values())}: each {shape}."
-    options.show(as_json, {"scenario": scenario, "shape": absent.shape, **files}, text)
+        for file, cases in zip(files.values(), classes, strict=True):
+            np.save(folder / file.name, cases)
+    paths = {name: str(file) for name, file in files.items()}
+    text = f"Wrote {' and '.join(paths.values())}: each {cases_text(shape[:1], shape[1:])}."
+    options.show(as_json, {**described, "shape": shape, **paths}, text)

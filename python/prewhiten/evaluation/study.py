@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from itertools import islice, product
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from prewhiten import __version__
 from prewhiten.arrays import Floats, Indices
-from prewhiten.errors import InputError
+from prewhiten.errors import whole_number
 from prewhiten.evaluation.datasets import Dataset, Pair, read_datasets
 from prewhiten.evaluation.holdout import Classes, GroupSource, Holdout
 from prewhiten.evaluation.ideal import ideally_trained
@@ -147,15 +146,11 @@ class _Plan(NamedTuple):
         asked = [
             Request.parse(one, Method.of(method), measured=measured) for one in _listed(observer)
         ]
-        trials = 1 if measured else trials
-        if not (isinstance(trials, Integral) and 1 <= trials <= MOST_TRIALS):
-            raise InputError(
-                f"trials is {trials!r}; give a whole number from 1 to {MOST_TRIALS:,}."
-            )
-        if not (isinstance(seed, Integral) and seed >= 0):
-            raise InputError(f"seed is {seed!r}; give a whole number, 0 or more.")
+        trials = 1 if measured else whole_number("trials", trials, 1, MOST_TRIALS)
         distinct = [*{one.label: one for one in asked}.values()]
-        return cls(distinct, checked_false_alarm(false_alarm), int(trials), int(seed))
+        return cls(
+            distinct, checked_false_alarm(false_alarm), trials, whole_number("seed", seed, 0)
+        )
 
     def bytes_for(self, team: Team, trainings: list[Training]) -> int:
         """The largest fit, with what every observer keeps of its own and of its scores."""

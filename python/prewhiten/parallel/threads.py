@@ -5,11 +5,10 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from numbers import Integral
 
 from threadpoolctl import ThreadpoolController
 
-from prewhiten.errors import InputError
+from prewhiten.errors import whole_number
 
 __all__ = ["single_threaded_blas", "thread_count", "usable_cores"]
 
@@ -22,11 +21,7 @@ def usable_cores() -> frozenset[int]:
 
 def thread_count(requested: int | None = None) -> int:
     """Check a requested number of threads. The default is one for each core we may use."""
-    if requested is None:
-        return len(usable_cores())
-    if not isinstance(requested, Integral) or requested < 1:
-        raise InputError(f"threads is {requested!r}; give a whole number, 1 or more.")
-    return int(requested)
+    return len(usable_cores()) if requested is None else whole_number("threads", requested, 1)
 
 
 _controller = cache(ThreadpoolController)  # finding the BLAS libraries takes milliseconds

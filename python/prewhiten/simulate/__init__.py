@@ -1,6 +1,7 @@
 """Simulated data whose truth is known. Importing this package does not import scipy."""
 
 from prewhiten.simulate.adaptive_optics import AoEnsembles, ao
+from prewhiten.simulate.phantom import ct
 from prewhiten.simulate.settings import SCENARIOS, AoSettings, scenario_settings
 
-__all__ = ["SCENARIOS", "AoEnsembles", "AoSettings", "ao", "scenario_settings"]
+__all__ = ["SCENARIOS", "AoEnsembles", "AoSettings", "ao", "ct", "scenario_settings"]

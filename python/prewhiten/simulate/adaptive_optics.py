@@ -4,13 +4,12 @@ import math
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from prewhiten.arrays import Floats, shape_text
-from prewhiten.errors import InputError
+from prewhiten.errors import InputError, whole_number
 from prewhiten.native import Engine
 from prewhiten.parallel import Communicator, Job, Task, Team, single_threaded_blas, with_team
 from prewhiten.progress import track
@@ -73,7 +72,7 @@ def ao(
 
     def program(team: Team) -> AoEnsembles:
         chosen = scenario_settings(scenario, **settings)
-        count, entropy = _whole_number("sequences", sequences, 1), _whole_number("seed", seed, 0)
+        count, entropy = whole_number("sequences", sequences, 1), whole_number("seed", seed, 0)
         ensembles = AoEnsembles(
             *_allocate((count, chosen.frames, chosen.image_size, chosen.image_size))
         )
@@ -162,12 +161,6 @@ class _Simulator:
                 absent[frame] += self._electrons[place] * star
                 present[frame] += self._electrons[place] * self._planet_ratio * planet
         present += absent
-
-
-def _whole_number(name: str, value: object, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} is {value!r}; give a whole number, {least} or more.")
-    return int(value)
 
 
 def _allocate(shape: tuple[int, ...]) -> tuple[Floats, Floats]:

@@ -78,6 +78,11 @@ class Design:
         return not self.grouped and self.objects is None
 
     @property
+    def paired(self) -> bool:
+        """Whether each group is one absent and one present score, and no more is shared."""
+        return self.objects is None and bool((self.groups.sizes == 1).all())
+
+    @property
     def class_counts(self) -> tuple[int, int]:
         """The fewest independent cases that the absent and the present class can amount to."""
         absent, present = self.groups.class_counts

@@ -27,6 +27,8 @@ def detectability(absent: Floats, present: Floats, design: Design) -> tuple[floa
         return d_prime, (math.nan, math.nan)
     if design.independent:
         return d_prime, _noncentral_interval(d_prime, moments)
+    if design.paired:
+        return d_prime, _paired_interval(d_prime, moments, design.groups)
     margin = design.combine(moments.jackknife_variance).margin
     return d_prime, (d_prime - margin, d_prime + margin)
 
@@ -112,6 +114,23 @@ def _noncentral_interval(d_prime: float, moments: _Moments) -> Interval:
             for parts in (variances, mean_variances)
         )
         unit *= critical_value(welch_freedom) / critical_value(freedom)
+    return _limits(d_prime, unit, freedom)
+
+
+def _paired_interval(d_prime: float, moments: _Moments, pairs: Grouping) -> Interval:
+    """The same for pairs, whose correlation narrows the gap's error but leaves less to tell the
+    spread. It excludes zero just when the paired t-test does, and is exact for shared noise.
+    """
+    absent, present = pairs.totals(moments.absent, moments.present)
+    covariance, count = np.cov(absent, present), pairs.count
+    # Satterthwaite's count for the mean of two correlated variances.
+    freedom = float((count - 1) * np.trace(covariance) ** 2 / np.sum(covariance**2))
+    unit = math.sqrt(np.var(present - absent, ddof=1) / count / moments.variances.mean())
+    unit *= critical_value(count - 1) / critical_value(freedom)
+    return _limits(d_prime, max(unit, 1e-12 * abs(d_prime), math.ulp(0)), freedom)
+
+
+def _limits(d_prime: float, unit: float, freedom: float) -> Interval:
     t = d_prime / unit
     return -unit * _upper_noncentrality(-t, freedom), unit * _upper_noncentrality(t, freedom)
 

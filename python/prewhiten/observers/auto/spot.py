@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from prewhiten.arrays import Floats
 from prewhiten.covariance.stationary import from_cosines, to_cosines
@@ -19,8 +20,8 @@ __all__ = ["Spot", "fit_spot"]
 
 _TYPICAL_D_PRIME = 2.0  # the prior spread of a spot's strength
 _OFF_CENTRE = 0.1  # the prior chance that it may be anywhere
-_LEAST_DIAMETER, _DIAMETER_STEP = 2.0, math.sqrt(2)
-_BLUR = 0.6  # pixels: no sampled image has sharper edges
+_LEAST_DIAMETER, _DIAMETER_STEP = 2.0, 2 ** (1 / 4)
+_BLURS = (0.3, 0.9)  # standard deviations in pixels: the pixel itself, and a scanner
 
 
 class Spot(NamedTuple):
@@ -39,7 +40,7 @@ def fit_spot(difference: Floats, spectrum: Floats, precision: float) -> Spot:
     # Spots lie on the grid through the middle, which is between pixels where a side is even.
     middle = [(size - 1) // 2 for size in shape]
     shifts = [(size - 1) / 2 - index for size, index in zip(shape, middle, strict=True)]
-    squared_distance = Grid.about(shape, *middle).squared_radius
+    grid = Grid.about(shape, *middle)
 
     total = np.zeros((frames, shape[0], shape[1] // 2 + 1), complex)
     top, best = -math.inf, (0.0, 0.0, 0.0)
@@ -50,9 +51,11 @@ def fit_spot(difference: Floats, spectrum: Floats, precision: float) -> Spot:
         centred = np.roll(np.fft.irfft2(disc, shape), middle, (0, 1))
         norms = np.sqrt(np.tensordot(trust, to_cosines(centred[None])[0] ** 2, 2))  # √(sᵀK⁻¹s)
         z = np.fft.irfft2(images * disc.conj(), shape) * (precision**0.5 / norms[:, None, None])
-        near = np.exp(-squared_distance / (2 * max(0.75, diameter / 12) ** 2))
-        prior = (1 - _OFF_CENTRE) * near / near.sum() + _OFF_CENTRE / near.size
-        evidence = np.log(prior) + z**2 / 2 * spread / (1 + spread)
+        near = np.exp(-grid.squared_radius / (2 * max(0.75, diameter / 12) ** 2))
+        # A disc that crossed the edge would wrap round, and its z-score would be too wide.
+        fits = np.outer(*(np.abs(one) <= max(len(one) - diameter, 1) / 2 for one in grid))
+        prior = (1 - _OFF_CENTRE) * near / near.sum() + _OFF_CENTRE / fits.sum()
+        evidence = np.where(fits, np.log(prior) + z**2 / 2 * spread / (1 + spread), -np.inf)
         if (peak := float(evidence.max())) > top:
             total *= math.exp(top - peak)
             _, row, column = np.unravel_index(evidence.argmax(), evidence.shape)
@@ -69,16 +72,18 @@ def _profiles(frames: int) -> Floats:
     return np.stack([np.ones(frames), *(np.exp(-((offsets / one) ** 2) / 2) for one in widths)])
 
 
-def _discs(shape: tuple[int, int], shifts: list[float]) -> Iterator[tuple[float, np.ndarray]]:
+def _discs(
+    shape: tuple[int, int], shifts: list[float]
+) -> Iterator[tuple[float, NDArray[np.complex128]]]:
     """Each diameter, and the Fourier transform of its blurred disc about the pixel (0, 0)."""
     from scipy.special import j1
 
     fy, fx = np.fft.fftfreq(shape[0])[:, None], np.fft.rfftfreq(shape[1])
     f = np.maximum(np.hypot(fy, fx), 1e-9)
-    common = np.exp(
-        -2 * (math.pi * _BLUR * f) ** 2 - 2j * math.pi * (fy * shifts[0] + fx * shifts[1])
-    )
+    shift = np.exp(-2j * math.pi * (fy * shifts[0] + fx * shifts[1]))
+    blurs = [shift * np.exp(-2 * (math.pi * blur * f) ** 2) for blur in _BLURS]
     diameter = _LEAST_DIAMETER
     while diameter <= max(_LEAST_DIAMETER, 0.6 * min(shape)):
-        yield diameter, common * j1(math.pi * diameter * f) / f
+        sharp = j1(math.pi * diameter * f) / f
+        yield from ((diameter, sharp * blur) for blur in blurs)
         diameter *= _DIAMETER_STEP

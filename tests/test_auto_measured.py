@@ -1,0 +1,156 @@
+"""`auto` on measured images, judged by each template's true d′ in noise of a known spectrum."""
+
+import re
+
+import numpy as np
+import pytest
+from scipy.fft import dctn, idctn
+from scipy.ndimage import gaussian_filter
+
+import prewhiten
+from oracles import relative_error
+
+SHAPE = (24, 27)
+Y, X = np.mgrid[: SHAPE[0], : SHAPE[1]] - np.array([11.5, 13])[:, None, None]
+FREQUENCY = np.hypot(np.fft.fftfreq(SHAPE[0])[:, None], np.fft.fftfreq(SHAPE[1]))
+SPECTRUM = (FREQUENCY + 0.03) ** -2
+DISC = np.clip(4 - np.hypot(Y, X), 0, 1)
+
+
+def noise(rng, *leading):
+    return np.fft.ifft2(np.fft.fft2(rng.normal(size=(*leading, *SHAPE))) * SPECTRUM**0.5).real
+
+
+def scaled(signal, d_prime):
+    """So that the ideal observer has that d′."""
+    return signal * d_prime / np.sqrt(np.sum(np.abs(np.fft.fft2(signal)) ** 2 / SPECTRUM) / X.size)
+
+
+def true_d_prime(observer, signal):
+    variance = np.sum(np.abs(np.fft.fft2(observer.template)) ** 2 * SPECTRUM) / X.size
+    return np.sum(observer.template * signal) / np.sqrt(variance)
+
+
+def chosen(observer):
+    return observer.provenance["choice"]["chosen"]
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_few_cases_of_a_spot_come_near_the_ideal(rng, sign):
+    signal = sign * scaled(DISC, 3)
+    observer = prewhiten.fit(noise(rng, 12), noise(rng, 12) + signal, measured=True)
+    assert observer.name == "auto"
+    assert 2.4 < true_d_prime(observer, signal) <= 3
+
+
+def test_a_spot_off_centre_is_found_and_placed_in_the_whole_image(rng):
+    signal = scaled(np.roll(DISC, (5, -6), (0, 1)), 3)
+    margin = ((0, 0), (10, 0), (20, 3))
+    classes = np.pad(noise(rng, 30), margin), np.pad(noise(rng, 30) + signal, margin)
+    observer = prewhiten.fit(*classes, measured=True, roi="10:,20:-3")
+    assert true_d_prime(observer, signal) > 2.5
+    assert "at 26.5,27)" in chosen(observer)
+
+
+def test_the_data_overrule_the_spot(rng):
+    signal = scaled(np.cos(X + Y / 2), 4)
+    observer = prewhiten.fit(noise(rng, 300), noise(rng, 300) + signal, measured=True)
+    assert "mean difference" in chosen(observer)
+    assert true_d_prime(observer, signal) > 3
+
+
+def test_the_data_overrule_stationary_noise(rng):
+    deviation, signal = rng.choice([1.0, 30.0], SHAPE), 0.6 * DISC
+    absent = deviation * rng.normal(size=(100, *SHAPE))
+    observer = prewhiten.fit(absent, signal=signal, measured=True)
+    assert chosen(observer).startswith("pixelwise")
+    found = np.sum(observer.template * signal) / np.linalg.norm(observer.template * deviation)
+    assert found > 0.9 * np.linalg.norm(signal / deviation)
+
+
+def test_exact_pairs_tell_the_signal(rng):
+    absent, signal = noise(rng, 10), scaled(rng.normal(size=SHAPE), 2)
+    observer = prewhiten.fit(absent, absent + signal, measured=True)
+    assert true_d_prime(observer, signal) > 1.85
+
+
+def test_the_stationary_template_against_dense_algebra(rng):
+    absent = noise(rng, 30) + 20 * rng.normal(size=(30, 1, 1)) * (X > 4)
+    observer = prewhiten.fit(absent, signal=DISC, measured=True)
+    assert chosen(observer) == "stationary plus low-rank covariance, on the given signal"
+
+    cosines = dctn(absent - absent.mean(axis=0), axes=(1, 2), norm="ortho")
+    power = np.sum(cosines**2, axis=0) / 29
+    spectrum = np.exp(gaussian_filter(np.log(power), 1, mode="nearest"))
+    spectrum *= np.mean(power / spectrum)
+    spectrum[0, 0] = power[0, 0]
+    white = (cosines / np.sqrt(spectrum)).reshape(30, -1)
+    sample, p = white.T @ white / 29, X.size
+    t1, t2 = np.trace(sample), np.sum(sample**2)
+    rho = ((1 - 2 / p) * t2 + t1**2) / ((30 - 2 / p) * (t2 - t1**2 / p))
+    right = (dctn(DISC, norm="ortho") / np.sqrt(spectrum)).ravel()
+    solved = np.linalg.solve(rho * np.eye(p) + (1 - rho) * sample, right).reshape(SHAPE)
+    assert rho < 1
+    assert relative_error(observer.template, idctn(solved / np.sqrt(spectrum), norm="ortho")) < 1e-9
+
+
+def test_slices_with_a_lesion_in_the_middle(rng):
+    signal = scaled(DISC * np.array([0, 0, 0.5, 1, 0.5, 0, 0])[:, None, None], 3)
+    observer = prewhiten.fit(noise(rng, 15, 7), noise(rng, 15, 7) + signal, measured=True)
+    assert true_d_prime(observer, signal) > 2.4
+
+
+def test_images_whose_means_were_removed(rng):
+    signal = scaled(DISC, 3)
+    classes = [one - one.mean(axis=(1, 2), keepdims=True) for one in noise(rng, 2, 20)]
+    classes[1] += signal - signal.mean()
+    assert true_d_prime(prewhiten.fit(*classes, measured=True), signal) > 2.4
+
+
+@pytest.mark.parametrize(("unit", "offset"), [(1e-30, 0), (1e30, 0), (-1, 1e4)])
+def test_the_unit_does_not_matter(rng, unit, offset):
+    classes = np.stack([noise(rng, 10), noise(rng, 10) + scaled(DISC, 3)])
+    plain, other = (
+        prewhiten.fit(*one, measured=True).template for one in (classes, classes * unit + offset)
+    )
+    other = np.sign(unit) * other / np.abs(other).max()
+    assert relative_error(other, plain / np.abs(plain).max()) < 1e-7
+
+
+@pytest.mark.parametrize("shape", [(2, 1, 1), (2, 5, 5), (3, 1, 9), (4, 2, 2, 2), (7, 60, 3, 4)])
+def test_tiny_inputs(rng, shape):
+    absent, present = rng.normal(size=shape), rng.normal(size=(shape[0] + 1, *shape[1:])) + 50
+    observer = prewhiten.fit(absent, present, measured=True)
+    assert observer.score(present).mean() > observer.score(absent).mean()
+
+
+def test_the_least_memory_gives_the_same_template(rng, tmp_path):
+    paths = tmp_path / "a.npy", tmp_path / "p.npy"
+    np.save(paths[0], noise(rng, 40, 30))
+    np.save(paths[1], noise(rng, 40, 30) + scaled(DISC, 1))
+    with pytest.raises(prewhiten.InputError, match="needs at least") as refusal:
+        prewhiten.fit(*paths, measured=True, memory="100K")
+    least = re.search(r"at least (\d+M)", str(refusal.value))[1]
+    bounded, free = (prewhiten.fit(*paths, measured=True, memory=size) for size in (least, None))
+    assert relative_error(bounded.template, free.template) < 1e-9
+
+
+def test_the_test_cases_have_no_say(rng):
+    absent, present = noise(rng, 20), noise(rng, 20) + scaled(DISC, 2)
+    (result,) = prewhiten.evaluate(absent, present, measured=True).results
+    alone = prewhiten.fit(absent[:10], present[:10], measured=True)
+    assert np.array_equal(result.fitted.template, alone.template)
+
+
+def test_with_no_signal_every_observer_is_at_chance(outside_data):
+    """Both classes are signal-absent scans, cut into sixteen regions of the phantom."""
+    files = sorted((outside_data / "ct-phantom/dose_100/signal_absent").glob("*.raw"))
+    scans = np.reshape([np.fromfile(file, "<i2") for file in files], (10, 256, 256))
+    corners = range(70, 186, 29)
+    regions = [f"{y}:{y + 29},{x}:{x + 29}" for y in corners for x in corners]
+    names = [*prewhiten.observers.OBSERVERS]
+    study = prewhiten.evaluate(
+        scans[::2], scans[1::2], measured=True, observer=names, roi=regions, train_fraction=0.6
+    )
+    areas = np.reshape([one.auc for one in study.results], (16, len(names)))
+    assert (np.abs(areas.mean(axis=0) - 0.5) < 3 * areas.std(axis=0, ddof=1) / 4).all()
