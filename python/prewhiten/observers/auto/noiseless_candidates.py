@@ -21,6 +21,7 @@ __all__ = ["EVERY_PIXEL", "MOST_POOLED_FRAMES", "Sparse", "damped_hotelling", "s
 EVERY_PIXEL = ("hotelling", "damped hotelling", "uncorrelated pixels")
 MOST_POOLED_FRAMES = 1024  # pooling finds the eigenvectors of a frames x frames matrix
 
+_SAMPLES_A_PIXEL = 3
 _DAMPING = 0.1  # of a pixel's variance, divided by its relevance
 
 
@@ -35,6 +36,10 @@ class Sparse(NamedTuple):
     @property
     def name(self) -> str:
         return f"{self.label} on {self.pixels} pixels" + " and boxes" * self.with_boxes
+
+    def cut_to(self, most: int, pool: Pool) -> "Sparse":
+        pixels = min(self.pixels, most)
+        return self._replace(pixels=pixels, with_boxes=self.with_boxes and pixels < len(pool.boxes))
 
     def fit(self, selection: Selection, moments: Moments, relevance: Floats) -> Floats:
         own = selection.first(self.pixels, with_boxes=self.with_boxes)
@@ -54,12 +59,15 @@ _POOLED = (
 
 def sparse_candidates(pool: Pool) -> list[Sparse]:
     """Those that differ once each is cut to the pixels that there are, the slowest first."""
-    pooled = _POOLED if pool.values.shape[1] <= MOST_POOLED_FRAMES else ()
-    cut = (one._replace(pixels=min(one.pixels, pool.depth)) for one in (*pooled, *_WHOLE))
-    fitting = (
-        one._replace(with_boxes=False) if one.pixels == len(pool.boxes) else one for one in cut
-    )
-    return list({one.name: one for one in fitting}.values())
+    cases, frames, _ = pool.values.shape
+    # A covariance is worst with about as many samples as pixels. The folds have fewer samples than
+    # the final fit, so they would not warn of that.
+    most = min(pool.depth, cases * frames // _SAMPLES_A_PIXEL)
+    pooled = _POOLED if frames <= MOST_POOLED_FRAMES else ()
+    cut = [one.cut_to(most, pool) for one in pooled] + [
+        one.cut_to(pool.depth, pool) for one in _WHOLE
+    ]
+    return list({one.name: one for one in cut}.values())
 
 
 def damped_hotelling(team: Team, training: Training, moments: Moments, relevance: Floats) -> Floats:

@@ -31,10 +31,11 @@ class Fold(NamedTuple):
 
 def groups_of(training: Training) -> CaseGroups:
     """Without present cases, each absent case plus the signal stands for one."""
-    absent, present = training.absent, training.present
-    if training.groups is None:
-        return CaseGroups.of(len(absent), len(absent if present is None else present), None)
-    return training.groups if present is not None else CaseGroups(*[training.groups.absent] * 2)
+    groups, present = training.groups, training.present
+    absent = np.arange(len(training.absent)) if groups is None else groups.absent
+    if present is None or (groups is None and len(present) == len(absent)):
+        return CaseGroups(absent, absent)
+    return groups or CaseGroups(absent, len(absent) + np.arange(len(present)))
 
 
 def divide(training: Training, groups: CaseGroups) -> list[Fold]:
