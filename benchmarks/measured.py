@@ -27,6 +27,7 @@ RADIUS = np.hypot(*np.meshgrid(*[np.fft.fftfreq(SIDE)] * 2))
 SPECTRA = {
     "White": np.ones_like(RADIUS),
     "CT": (RADIUS + 0.01) * np.exp(-((RADIUS / 0.25) ** 2)) + 1e-4,
+    "Smooth CT": (RADIUS + 0.01) * np.exp(-2 * (RADIUS / 0.17) ** 2) + 1e-5,
     "Lumpy": (RADIUS + 0.02) ** -3 + 30,
 }
 
@@ -70,6 +71,8 @@ def simulated(rng, rounds):
     )
     for noise, spectrum in SPECTRA.items():
         for shape, signal in shapes().items():
+            if noise == "Smooth CT":  # the filter that smooths the noise blurs the signal too
+                signal = np.fft.ifft2(np.fft.fft2(signal) * np.exp(-((RADIUS / 0.17) ** 2))).real
             signal = signal * 2 / np.sqrt(np.mean(np.abs(np.fft.fft2(signal)) ** 2 / spectrum))
             for cases in (10, 100):
                 found = []

@@ -84,6 +84,7 @@ def test_the_stationary_template_against_dense_algebra(rng):
     spectrum = np.exp(gaussian_filter(np.log(power), 1, mode="nearest"))
     spectrum *= np.mean(power / spectrum)
     spectrum[0, 0] = power[0, 0]
+    spectrum = np.maximum(spectrum, 0.015 * np.quantile(spectrum, 0.95))
     white = (cosines / np.sqrt(spectrum)).reshape(30, -1)
     sample, p = white.T @ white / 29, X.size
     t1, t2 = np.trace(sample), np.sum(sample**2)
@@ -154,3 +155,13 @@ def test_with_no_signal_every_observer_is_at_chance(outside_data):
     )
     areas = np.reshape([one.auc for one in study.results], (16, len(names)))
     assert (np.abs(areas.mean(axis=0) - 0.5) < 3 * areas.std(axis=0, ddof=1) / 4).all()
+
+
+def test_smooth_scans_do_not_mislead_it():
+    """Their high frequencies hold only what leaks from a region's edges."""
+    absent, present = prewhiten.simulate.ct(scans=330, kernel="smooth")
+    options = {"measured": True, "roi": "82:111,18:47", "train_fraction": 30 / 330}
+    auto, channels = prewhiten.evaluate(
+        absent, present, observer=["auto", "cho-lg"], **options
+    ).results
+    assert auto.d_prime > max(1.3, 0.95 * channels.d_prime)

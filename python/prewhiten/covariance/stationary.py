@@ -20,7 +20,10 @@ from prewhiten.progress import track
 
 __all__ = ["from_cosines", "smooth_spectrum", "to_cosines", "transformed"]
 
-_FLOOR = 1e-6  # of the mean power: below it, a mismatch in the signal would swamp the template
+# Where a scanner's filter has removed the noise it has removed the signal too, so an error in the
+# signal's model would swamp the template there. The spectrum therefore has a floor.
+_FLOOR, _FLOOR_QUANTILE = 0.015, 0.95  # a share of the power that few frequencies exceed
+_DEEP_FLOOR = 1e-6  # of the mean power
 
 
 def to_cosines(cases: Floats, threads: int = 1) -> Floats:
@@ -58,7 +61,7 @@ def transformed(team: Team, cases: Ensemble, resources: ExitStack) -> Ensemble:
     return Ensemble.of(Stored(cases.name, on_disk), 3)
 
 
-def smooth_spectrum(variances: Floats) -> Floats:
+def smooth_spectrum(variances: Floats, *, deep: bool) -> Floats:
     """Smooth the logarithm over each frame's (rows, columns) of frequencies, by one bin.
 
     The mean keeps its own variance, since a drifting level is common and has no neighbours. A
@@ -67,10 +70,13 @@ def smooth_spectrum(variances: Floats) -> Floats:
     from scipy.ndimage import gaussian_filter
 
     is_dead = ~varies(variances)
-    power = np.maximum(variances, _FLOOR * variances.mean())
+    power = np.maximum(variances, _DEEP_FLOOR * variances.mean())
     if is_dead[:, 0, 0].any():
         power[:, 0, 0] = np.where(is_dead[:, 0, 0], power.max(axis=(1, 2)), power[:, 0, 0])
     smooth: Floats = np.exp(gaussian_filter(np.log(power), (0, 1, 1), mode="nearest"))
     smooth *= np.mean(power / smooth)  # the mean of a logarithm reads low
     smooth[:, 0, 0] = power[:, 0, 0]
+    if not deep:
+        floors = _FLOOR * np.quantile(smooth, _FLOOR_QUANTILE, axis=(1, 2), keepdims=True)
+        np.maximum(smooth, floors, out=smooth)
     return smooth

@@ -26,14 +26,14 @@ _FOLDS = 5
 # A rival must lead the favourite by this many standard errors, since among some twenty-five
 # candidates and a few cases, one nearly always leads by chance.
 _LEAD = 2.0
-_VECTORS, _IMAGES = 16, 36  # held beside one Hotelling fit's
+_VECTORS, _IMAGES = 36, 48  # held beside one Hotelling fit's
 _TEMPLATE_VALUES = 1 << 18  # scored in one pass
 
 
 def measured_bytes(team: Team, training: Training, method: Method) -> int:
-    """Two covariances for all the cases and two for a fold, the spot, and channels."""
+    """The covariances for all the cases and for a fold, the spot, and channels."""
     absent, cases = training.absent, sum(one.chosen.size for one in training.classes)
-    doubles = _VECTORS * absent.pixels + _IMAGES * math.prod(absent.image_shape) + 3 * cases**2
+    doubles = _VECTORS * absent.pixels + _IMAGES * math.prod(absent.image_shape) + 4 * cases**2
     transforming = 4 * max(absent.pixels, min(cases * absent.pixels, _TEMPLATE_VALUES))
     return hotelling_bytes(team, training, method) + 8 * (doubles + transforming)
 

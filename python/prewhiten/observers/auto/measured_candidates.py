@@ -23,6 +23,7 @@ _WIDTHS = (2 / 3, 1, 1.5, 2.5)  # of the Laguerre-Gauss channels, in the spot's 
 _COUNTS = (1, 3, 6, 10)
 _WINDOWS = (1.5, 3)  # full widths at half maximum, likewise
 _MOST_JOINT_OUTPUTS = 512
+_NULL_CASES = 8  # that show how noise alone would pass for a spot
 _EXACT_PAIRS = 0.99  # the correlation beyond which a difference of pairs is as good as known
 
 
@@ -59,6 +60,8 @@ class Candidates:
             f"{kind} plus low-rank covariance, on {name}": partial(solve, signal)
             for (kind, solve), (name, signal) in product(solvers.items(), signals.items())
         }
+        deep = f"fully whitened stationary plus low-rank covariance, on {self._plain_name}"
+        makers[deep] = self._solve_deep
         frames = self._shape[0]
         ways = ["summed", *["joint"] * (1 < frames <= _MOST_JOINT_OUTPUTS // _COUNTS[-1])]
         for width, count, way in product(_WIDTHS, _COUNTS, ways):
@@ -85,12 +88,18 @@ class Candidates:
         exactness = 1 if self._signal is not None else self.pair_correlation
         precision /= max(1 - exactness, 1e-6)
         spectrum = self._stationary.variances.reshape(self._shape)
-        return fit_spot(self._stationary.signal.reshape(self._shape), spectrum, precision)
+        absent, mean = self._cosines[0], self._stationary.covariance.factor.vectors.means[0]
+        noise = absent.read(slice(_NULL_CASES)) - mean.reshape(self._shape)
+        noise *= math.sqrt(len(absent) / (len(absent) - 1))
+        return fit_spot(self._stationary.signal.reshape(self._shape), noise, spectrum, precision)
 
     @cached_property
     def _stationary(self) -> MeasuredEstimate:
+        return self._estimate_stationary(deep=False)
+
+    def _estimate_stationary(self, *, deep: bool) -> MeasuredEstimate:
         def spectrum(variances: Floats, _: float) -> Floats:
-            return smooth_spectrum(variances.reshape(self._shape)).ravel()
+            return smooth_spectrum(variances.reshape(self._shape), deep=deep).ravel()
 
         signal = to_cosines(self._difference).ravel()
         return estimate_measured(self._team, *self._pair(self._cosines), signal, spectrum)
@@ -101,6 +110,10 @@ class Candidates:
 
     def _solve_stationary(self, signal: Callable[[], Floats]) -> Floats:
         return from_cosines(self._solve(self._stationary, to_cosines(signal())))
+
+    def _solve_deep(self) -> Floats:
+        estimate = self._estimate_stationary(deep=True)
+        return from_cosines(self._solve(estimate, estimate.signal))
 
     def _solve_local(self, signal: Callable[[], Floats]) -> Floats:
         return self._solve(self._local, signal())

@@ -20,8 +20,11 @@ __all__ = ["Spot", "fit_spot"]
 
 _TYPICAL_D_PRIME = 2.0  # the prior spread of a spot's strength
 _OFF_CENTRE = 0.1  # the prior chance that it may be anywhere
-_LEAST_DIAMETER, _DIAMETER_STEP = 2.0, 2 ** (1 / 4)
-_BLURS = (0.3, 0.9)  # standard deviations in pixels: the pixel itself, and a scanner
+_LEAST_DIAMETER = 2.0
+_BLURS = (0.3, 0.9, 1.7, 3.0)  # standard deviations in pixels, from the pixel's own upwards
+
+
+Spectrum = NDArray[np.complex128]
 
 
 class Spot(NamedTuple):
@@ -31,8 +34,13 @@ class Spot(NamedTuple):
     diameter: float
 
 
-def fit_spot(difference: Floats, spectrum: Floats, precision: float) -> Spot:
-    """From the difference's cosine transform, with noise of variance spectrum / precision."""
+def fit_spot(difference: Floats, noise: Floats, spectrum: Floats, precision: float) -> Spot:
+    """From the cosine transforms of the difference, and of some cases less their class's mean.
+
+    Those cases have the variances `spectrum`, and the difference has spectrum / precision.
+    """
+    from scipy.ndimage import gaussian_filter
+
     frames, *sides = difference.shape
     shape = sides[0], sides[1]
     filtered = from_cosines(difference / spectrum)  # K⁻¹Δ
@@ -47,10 +55,18 @@ def fit_spot(difference: Floats, spectrum: Floats, precision: float) -> Spot:
     profiles = _profiles(frames)
     images = np.fft.rfft2(np.tensordot(profiles, filtered, 1))
     trust = np.tensordot(to_cosines(profiles[..., None, None])[..., 0, 0] ** 2, 1 / spectrum, 1)
-    for diameter, disc in _discs(shape, shifts):
+    nulls = np.fft.rfft2(from_cosines(noise / spectrum).sum(axis=1))
+    for diameter, disc, is_new_scale in _discs(shape, shifts):
         centred = np.roll(np.fft.irfft2(disc, shape), middle, (0, 1))
         norms = np.sqrt(np.tensordot(trust, to_cosines(centred[None])[0] ** 2, 2))  # √(sᵀK⁻¹s)
         z = np.fft.irfft2(images * disc.conj(), shape) * (precision**0.5 / norms[:, None, None])
+        if is_new_scale:
+            # The noise is not stationary near the edges, nor perhaps elsewhere, so measure how
+            # widely z really varies at each place.
+            power = np.mean(np.fft.irfft2(nulls * disc.conj(), shape) ** 2, axis=0) / norms[0] ** 2
+            deviation = np.sqrt(gaussian_filter(power, max(2, diameter / 2), mode="nearest"))
+            deviation = np.maximum(deviation, np.median(deviation))
+        z /= deviation
         near = np.exp(-grid.squared_radius / (2 * max(0.75, diameter / 12) ** 2))
         # A disc that crossed the edge would wrap round, and its z-score would be too wide.
         fits = np.outer(*(np.abs(one) <= max(len(one) - diameter, 1) / 2 for one in grid))
@@ -72,18 +88,20 @@ def _profiles(frames: int) -> Floats:
     return np.stack([np.ones(frames), *(np.exp(-((offsets / one) ** 2) / 2) for one in widths)])
 
 
-def _discs(
-    shape: tuple[int, int], shifts: list[float]
-) -> Iterator[tuple[float, NDArray[np.complex128]]]:
-    """Each diameter, and the Fourier transform of its blurred disc about the pixel (0, 0)."""
+def _discs(shape: tuple[int, int], shifts: list[float]) -> Iterator[tuple[float, Spectrum, bool]]:
+    """Each blurred disc's width, its Fourier transform about the pixel (0, 0), and whether it
+    starts a new octave of diameters or a new blur.
+    """
     from scipy.special import j1
 
     fy, fx = np.fft.fftfreq(shape[0])[:, None], np.fft.rfftfreq(shape[1])
     f = np.maximum(np.hypot(fy, fx), 1e-9)
     shift = np.exp(-2j * math.pi * (fy * shifts[0] + fx * shifts[1]))
-    blurs = [shift * np.exp(-2 * (math.pi * blur * f) ** 2) for blur in _BLURS]
-    diameter = _LEAST_DIAMETER
-    while diameter <= max(_LEAST_DIAMETER, 0.6 * min(shape)):
-        sharp = j1(math.pi * diameter * f) / f
-        yield from ((diameter, sharp * blur) for blur in blurs)
-        diameter *= _DIAMETER_STEP
+    widest = max(_LEAST_DIAMETER, 0.6 * min(shape))
+    for blur in _BLURS:
+        blurring = shift * np.exp(-2 * (math.pi * blur * f) ** 2) / f
+        least, steps = max(_LEAST_DIAMETER, 2 * blur), 4 if blur < 0.5 else 2  # in an octave
+        for step in range(math.floor(steps * math.log2(widest / least)) + 1):
+            diameter = least * 2 ** (step / steps)
+            disc = blurring * j1(math.pi * diameter * f)
+            yield math.hypot(diameter, 2 * blur), disc, step % steps == 0
