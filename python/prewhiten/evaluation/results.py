@@ -5,8 +5,9 @@ from typing import Any
 
 from prewhiten.arrays import Floats, Indices
 from prewhiten.observers import Observer
-from prewhiten.stats import Comparison, Roc
+from prewhiten.stats import Comparison, Roc, cautions
 from prewhiten.stats.channelized import IdealFigure
+from prewhiten.stats.findings import Findings, Panel
 
 __all__ = ["Evaluation", "RegionComparison", "Result"]
 
@@ -47,6 +48,9 @@ class Result(Roc):
     def __repr__(self) -> str:
         return f"{self.label}: {super().__repr__()}"
 
+    def _repr_html_(self) -> str:
+        return Findings([_panel([self], [])], cautions(self)).html()
+
 
 @dataclass(frozen=True)
 class RegionComparison(Comparison):
@@ -84,5 +88,31 @@ class Evaluation:
             **self.method,
         }
 
+    def findings(self) -> Findings:
+        """The figures arranged for showing, region by region."""
+        panels = [
+            _panel(
+                [one for one in self.results if one.roi == roi],
+                [one for one in self.comparisons if one.roi == roi],
+            )
+            for roi in dict.fromkeys(one.roi for one in self.results)
+        ]
+        return Findings(panels, self.method["cautions"])
+
     def __repr__(self) -> str:
         return "\n".join(map(repr, self.results))
+
+    def _repr_html_(self) -> str:
+        return self.findings().html()
+
+
+def _panel(results: list[Result], comparisons: list[RegionComparison]) -> Panel:
+    """The results of one region."""
+    roi = results[0].roi
+    ideal = {
+        one.name: (figure.d_prime, figure.interval)
+        for one in results
+        if (figure := one.ideally_trained)
+    }
+    named = {one.name: one for one in results}
+    return Panel(f"Region {roi}" if roi else "", named, comparisons, ideal)

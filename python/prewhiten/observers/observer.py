@@ -8,6 +8,7 @@ import numpy as np
 
 from prewhiten.arrays import Floats, shape_text
 from prewhiten.covariance import LowRankCovariance
+from prewhiten.display import Table, setting_text
 from prewhiten.errors import InputError
 from prewhiten.io.atomic import staged_file
 from prewhiten.io.ensemble import Ensemble, group_frames
@@ -57,6 +58,18 @@ class Observer:
     def __repr__(self) -> str:
         within = f" in {self.region}" if self.region else ""
         return f"<Observer {self.name}: {shape_text(self.template.shape)}{within}>"
+
+    def _repr_html_(self) -> str:
+        choice = self.provenance.get("choice")
+        facts = {
+            "Observer": self.name,
+            "Template": shape_text(self.template.shape)
+            + ", for a long exposure" * self.sums_frames,
+            "Region": str(self.region or "The whole image"),
+            "Settings": setting_text(self.provenance.get("settings") or {}),
+            "Chose": str(choice.get("chosen", "")) if isinstance(choice, dict) else "",
+        }
+        return Table.of_facts({name: text for name, text in facts.items() if text}).html()
 
     def __getstate__(self) -> dict[str, Any]:
         """As in a file, the covariance stays behind with the training cases that it reads."""

@@ -9,23 +9,8 @@ from prewhiten.report.columns import read_line
 from prewhiten.report.names import short_names
 from prewhiten.simulate.study import Demo
 from prewhiten.stats import Roc
-from prewhiten.stats.findings import Findings, Panel
 
 __all__ = ["choices", "method_lines", "observer_settings", "scores_line"]
-
-
-def findings_of(self: Evaluation) -> Findings:
-    panels = []
-    for roi in dict.fromkeys(result.roi for result in self.results):
-        results = {one.name: one for one in self.results if one.roi == roi}
-        ideal = {
-            name: (figure.d_prime, figure.interval)
-            for name, one in results.items()
-            if (figure := one.ideally_trained)
-        }
-        comparisons = [one for one in self.comparisons if one.roi == roi]
-        panels.append(Panel(f"Region {roi}" if roi else "", results, comparisons, ideal))
-    return Findings(panels, self.method.get("cautions", []))
 
 
 def scores_line(name: str, result: Roc) -> str:

@@ -164,7 +164,9 @@ def demo_png(demo: Demo) -> bytes:
     )
     halves = figure.add_gridspec(1, 2, width_ratios=(5, 9))
     left, right = figure.add_subfigure(halves[0]), figure.add_subfigure(halves[1])
-    _draw_curves(left.subplots(), {one.label: one for one in demo.results}, loc="lower right")
+    _draw_curves(
+        left.subplots(), {one.label: one for one in demo.results}, loc="lower right", fontsize=8
+    )
 
     template = demo.results[0].fitted.template
     peak, extreme = demo.sample.max(), np.abs(template).max()

@@ -13,7 +13,6 @@ from prewhiten.errors import InputError
 from prewhiten.evaluation import Evaluation, Result
 from prewhiten.io.atomic import staged_folder
 from prewhiten.io.tables import save_table
-from prewhiten.report.account import findings_of
 from prewhiten.report.figures import demo_png, regions_png, roc_png
 from prewhiten.report.names import file_stems
 from prewhiten.report.rasters import template_sheet
@@ -54,7 +53,7 @@ def write_evaluation(folder: Path, evaluation: Evaluation) -> None:
     regions = dict.fromkeys(one.fitted.region for one in results if one.fitted.region)
     image = regions_png(evaluation.image, list(regions))
     (folder / "regions.png").write_bytes(image)
-    (folder / "roc.png").write_bytes(roc_png(findings_of(evaluation).panels))
+    (folder / "roc.png").write_bytes(roc_png(evaluation.findings().panels))
     if isinstance(evaluation, Demo):
         (folder / "demo.png").write_bytes(demo_png(evaluation))
     evaluation_page(evaluation, image).write(folder / PAGE)
@@ -109,8 +108,9 @@ def _result_record(result: Result) -> dict[str, object]:
 def _record(result: Roc) -> dict[str, object]:
     return {
         **_with_limits("auc", result.auc, result.auc_interval),
-        "auc_error": result.auc_error,
+        "auc_error": _finite(result.auc_error),
         **_with_limits("d_prime", result.d_prime, result.d_prime_interval),
+        "unbiased_d_prime": _finite(result.unbiased_d_prime),
         "false_alarm": result.false_alarm,
         "threshold": result.threshold,
         **_with_limits("detection_rate", result.detection_rate, result.detection_rate_interval),
@@ -123,12 +123,13 @@ def _record(result: Roc) -> dict[str, object]:
 def _with_limits(
     name: str, value: float | None, interval: tuple[float, float] | None
 ) -> dict[str, float | None]:
+    low, high = interval or (None, None)
+    return {name: _finite(value), f"{name}_low": _finite(low), f"{name}_high": _finite(high)}
+
+
+def _finite(value: float | None) -> float | None:
     """As in JSON, what is undefined or infinite is left empty: no spreadsheet reads `-inf`."""
-    numbers = (value, *(interval or (None, None)))
-    return {
-        name + suffix: number if number is not None and np.isfinite(number) else None
-        for suffix, number in zip(("", "_low", "_high"), numbers, strict=True)
-    }
+    return value if value is not None and np.isfinite(value) else None
 
 
 def _score_table(evaluation: Evaluation) -> tuple[Sequence[str], Iterable[Sequence[object]]]:

@@ -95,7 +95,8 @@ def _reduced(frame: Floats, factor: int) -> Floats:
     padded = np.pad(frame, [(0, -size % factor) for size in frame.shape])
     blocks = padded.reshape(len(padded) // factor, factor, -1, factor)
     high, low = blocks.max(axis=(1, 3)), blocks.min(axis=(1, 3))
-    return np.where(high >= -low, high, low)
+    strongest: Floats = np.where(high >= -low, high, low)
+    return strongest
 
 
 @cache

@@ -8,13 +8,7 @@ from markupsafe import Markup
 from prewhiten.arrays import Floats, shape_text
 from prewhiten.display import Table, curves_html, setting_text
 from prewhiten.evaluation import Evaluation, Result
-from prewhiten.report.account import (
-    choices,
-    findings_of,
-    method_lines,
-    observer_settings,
-    scores_line,
-)
+from prewhiten.report.account import choices, method_lines, observer_settings, scores_line
 from prewhiten.report.histograms import histogram
 from prewhiten.report.page import Block, Chart, Gallery, Page, Picture, Section, versions
 from prewhiten.report.rasters import template_frames
@@ -34,7 +28,7 @@ _GROUPINGS = {
 
 
 def evaluation_page(evaluation: Evaluation, regions_png: bytes) -> Page:
-    findings, results = findings_of(evaluation), evaluation.results
+    findings, results = evaluation.findings(), evaluation.results
     by_region = [
         [one for one in results if one.roi == roi] for roi in dict.fromkeys(r.roi for r in results)
     ]
@@ -42,16 +36,7 @@ def evaluation_page(evaluation: Evaluation, regions_png: bytes) -> Page:
     share = _TEMPLATE_PIXELS // len(results)
     sections = [
         *_figures(findings, "Held-out figures"),
-        Section(
-            "Regions" if results[0].roi else "Image",
-            "The mean of signal-present training images. "
-            + (
-                "Regions are rows, then columns, from 0."
-                if results[0].roi
-                else "All of it is used."
-            ),
-            [Picture(regions_png, "The mean image and its regions", 520)],
-        ),
+        _image(results[0], regions_png),
         _curves(findings),
         _comparisons(findings),
         _histograms(
@@ -107,6 +92,15 @@ def _figures(findings: Findings, title: str) -> list[Section]:
             [findings.ideally_trained()],
         ),
     ]
+
+
+def _image(first: Result, png: bytes) -> Section:
+    note = "The mean of signal-present training images"
+    note += f", from {first.dataset}." if first.dataset else "."
+    if first.roi:
+        note += " Regions are rows, then columns, from 0."
+    picture = Picture(png, "The mean image and its regions", 520)
+    return Section("Regions" if first.roi else "Image", note, [picture])
 
 
 def _comparisons(findings: Findings) -> Section:

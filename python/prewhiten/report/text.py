@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from prewhiten.display import printable
 from prewhiten.evaluation import Evaluation
-from prewhiten.report.account import choices, findings_of, method_lines, observer_settings
+from prewhiten.report.account import choices, method_lines, observer_settings
 from prewhiten.stats.findings import IDEAL_NOTE, Findings
 
 __all__ = ["evaluation_text", "findings_text"]
@@ -31,7 +31,7 @@ def evaluation_text(evaluation: Evaluation) -> str:
         for name, settings in observer_settings(evaluation.results).items()
     ]
     lines += [f"{label} chose {choice}." for label, choice in choices(evaluation.results).items()]
-    return findings_text(findings_of(evaluation), lines)
+    return findings_text(evaluation.findings(), lines)
 
 
 def _lines(lines: Sequence[str]) -> str:

@@ -97,7 +97,7 @@ class Findings:
             else f"The threshold is for {rate}.",
         ]
 
-    def html(self, *, with_curves: bool = True) -> str:
+    def html(self) -> str:
         """A fragment for a notebook."""
         parts = [f"<p><strong>Caution:</strong> {escaped(one)}</p>" for one in self.cautions]
         parts += [self.figures().html(), f"<p>{escaped(' '.join(self.notes()))}</p>"]
@@ -105,13 +105,12 @@ class Findings:
             parts += [ideal.html(), f"<p>{escaped(IDEAL_NOTE)}</p>"]
         if paired := self.comparisons():
             parts.append(paired.html())
-        if with_curves:
-            parts.append('<div style="display:flex;flex-wrap:wrap;gap:1em">')
-            parts += [
-                f"<div><div>{escaped(panel.title)}</div>{curves_html(panel.curves())}</div>"
-                for panel in self.panels
-            ]
-            parts.append("</div>")
+        parts.append('<div style="display:flex;flex-wrap:wrap;gap:1em">')
+        parts += [
+            f"<div><div>{escaped(panel.title)}</div>{curves_html(panel.curves())}</div>"
+            for panel in self.panels
+        ]
+        parts.append("</div>")
         return "\n".join(["<div>", *parts, "</div>"])
 
 

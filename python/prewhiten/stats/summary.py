@@ -6,6 +6,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from prewhiten.arrays import Floats
+from prewhiten.display import Curve, Table, curves_html, with_interval
 from prewhiten.stats.area import Area
 from prewhiten.stats.detectability import detectability, unbiased_d_prime
 from prewhiten.stats.labels import Groups, Labels, design_from_labels
@@ -71,6 +72,24 @@ class Roc:
             + "d_prime={:.3g} [{:.3g}, {:.3g}], ".format(self.d_prime, *self.d_prime_interval)
             + f"{self.absent_count} + {self.present_count} scores in {self.group_count} groups)"
         )
+
+    def _repr_html_(self) -> str:
+        facts = {
+            "AUC [95% interval]": with_interval(self.auc, self.auc_interval, 3),
+            "d'": with_interval(self.d_prime, self.d_prime_interval, 2),
+            "Scores": f"{self.absent_count:,} + {self.present_count:,}",
+            "Independent groups": f"{self.group_count:,}",
+        }
+        if self.threshold is not None:
+            facts |= {
+                "False-alarm rate": f"{self.false_alarm:g}",
+                "Threshold": f"{self.threshold:.8g}",
+                "Detection rate": with_interval(
+                    self.detection_rate, self.detection_rate_interval, 3
+                ),
+            }
+        curve = Curve("", self.auc, self.false_positive_fraction, self.true_positive_fraction)
+        return f"<div>{Table.of_facts(facts).html()}{curves_html([curve])}</div>"
 
 
 def roc(
