@@ -266,7 +266,7 @@ def test_the_learning_curve_matches_refitting(rng):
             mean = flat[labels != label].mean(axis=0)
             rows = flat[labels != label] - mean
             w = np.linalg.solve(np.diag(1 + flat.mean(axis=0)) + rows.T @ rows / 19, signal)
-            scores += list((flat[labels == label] - mean) @ w)
+            scores += list((flat[labels == label] - mean) @ w / (signal @ w))
         return np.std(scores)
 
     groups = np.arange(20)

@@ -4,6 +4,8 @@ Usually the answer is a few per cent. But if the cases vary in nearly as many wa
 cases, the last few cancel what variability is left, and folds would judge it far too harshly.
 """
 
+import math
+
 import numpy as np
 
 from prewhiten.arrays import Floats, Indices
@@ -20,7 +22,8 @@ def spread_with_all_cases(team: Team, absent: Ensemble, moments: Moments, groups
 
     These folds are interleaved, so that correlation between neighbours flatters both alike.
     Scores are the residuals of a ridge regression with an intercept. With H = Q⁻¹ less its
-    constant part and p = Bᵀs̃, leaving out the cases F gives them the scores H_FF⁻¹ (H p)_F.
+    constant part and y = H Bᵀs̃, leaving out the cases F gives them scores in proportion to
+    H_FF⁻¹ y_F, and adds y_Fᵀ H_FF⁻¹ y_F to the gain sᵀw, by which they are divided.
     """
     count = len(absent)
     if 2 * absent.pixels < count:  # every fold then has far more cases than ways to vary
@@ -34,16 +37,18 @@ def spread_with_all_cases(team: Team, absent: Ensemble, moments: Moments, groups
         lift = 1 + float(gram.lower.trace())
         values, vectors = np.linalg.eigh(np.add(gram.lower, lift / count, out=gram.lower))
         vectors = vectors[:, :-1] / np.sqrt(1 + np.maximum(values[:-1], 0))
-        fitted = vectors @ (gram.projection @ vectors)
+        y = vectors @ (gram.projection @ vectors) * math.sqrt(count - 1)
+        gain = float(np.sum(moments.signal * moments.hotelling))
         numbers = np.unique(groups, return_inverse=True)[1]
-        singly, by_folds = (_spread(vectors, fitted, one) for one in (numbers, numbers % FOLDS))
+        singly, by_folds = (_spread(vectors, y, gain, one) for one in (numbers, numbers % FOLDS))
     return singly / by_folds if singly < by_folds else 1.0
 
 
-def _spread(root: Floats, fitted: Floats, labels: Indices) -> float:
+def _spread(root: Floats, y: Floats, gain: float, labels: Indices) -> float:
     """`root` times its transpose is H."""
     scores = np.empty(len(labels))
     for label in np.unique(labels):
         left_out = labels == label
-        scores[left_out] = np.linalg.solve(root[left_out] @ root[left_out].T, fitted[left_out])
+        solved = np.linalg.solve(root[left_out] @ root[left_out].T, y[left_out])
+        scores[left_out] = solved / (gain + y[left_out] @ solved)
     return float(scores.std())
