@@ -30,7 +30,7 @@ from prewhiten.cli.launcher import over_ranks
 @options.false_alarm
 @click.option("--trials", default=10_000, metavar="N", help="Noisy draws of each noiseless class.")
 @options.seed
-@options.output("DIR", "Write the figures, the curves, the scores and the observers here.")
+@options.output("DIR", "Write report.html, its tables and the observers here.")
 @options.as_json
 @over_ranks
 def evaluate(
@@ -55,4 +55,6 @@ def evaluate(
 
         with staged_folder(output, inputs) as folder:
             write_evaluation(folder, result)
-    options.show(as_json, result.to_dict(), evaluation_text(result), output)
+    options.show(
+        as_json, result.to_dict(), evaluation_text(result), output and output / "report.html"
+    )

@@ -21,8 +21,8 @@ from prewhiten.cli.launcher import over_ranks
 def fit(absent: str, present: str | None, output: Path, as_json: bool, **settings: Any) -> None:
     """Fit an observer to cases without and with the signal.
 
-    ABSENT and PRESENT are .npy, .npz or FITS files with the cases along the first axis, or folders
-    with one case in each file. Give --read-noise or --measured.
+    ABSENT and PRESENT are stacks of cases (NumPy, FITS, DICOM, MetaImage, NIfTI, TIFF, HDF5 or
+    MATLAB), or folders with one case in each file. Give --read-noise or --measured.
     Under mpiexec, the ranks share the work.
     """
     from prewhiten import observers
@@ -48,7 +48,7 @@ def fit(absent: str, present: str | None, output: Path, as_json: bool, **setting
         "shape": observer.template.shape,
         "read": read,
         "backend": provenance["backend"],
-        "solver": provenance["solver"],
+        **{key: provenance[key] for key in ("solver", "settings", "choice")},
         "backends": provenance["backends"],
         "tasks": provenance["tasks"],
         "output": str(output),
@@ -58,4 +58,8 @@ def fit(absent: str, present: str | None, output: Path, as_json: bool, **setting
         f"Fitted {observer.name}: a template of {shape_text(observer.template.shape)}, "
         f"on the {provenance['backend']} kernels.",
     ]
+    if settings_used := provenance["settings"]:
+        lines.append("Settings: " + ", ".join(f"{key}={one}" for key, one in settings_used.items()))
+    if choice := provenance["choice"]:
+        lines.append(f"It chose {choice['chosen']}.")
     options.show(as_json, summary, "\n".join(lines), output)
