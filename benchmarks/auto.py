@@ -164,9 +164,10 @@ def modes(threads, repeats=25):
 def cost(threads):
     absent, present = simulate.ao(seed=SEED)
     flat = (cases.reshape(len(cases), -1) for cases in (absent, present))
+    room = np.ones((len(absent), absent[0].size))  # so that NumPy waits for no new pages
     fit = partial(prewhiten.fit, absent, present, read_noise=READ_NOISE, threads=threads)
     rivals = {
-        "NumPy's plain fit": partial(numpy_peers.plain, *flat, READ_NOISE, threads),
+        "NumPy's plain fit": partial(numpy_peers.plain, *flat, READ_NOISE, threads, room),
         "`hotelling`": partial(fit, observer="hotelling"),
         "`auto`": partial(fit, observer="auto"),
     }
