@@ -9,6 +9,7 @@ from scipy.ndimage import gaussian_filter
 
 import prewhiten
 from oracles import relative_error
+from prewhiten.observers import OBSERVERS
 
 SHAPE = (24, 27)
 Y, X = np.mgrid[: SHAPE[0], : SHAPE[1]] - np.array([11.5, 13])[:, None, None]
@@ -101,6 +102,39 @@ def test_slices_with_a_lesion_in_the_middle(rng):
     assert true_d_prime(observer, signal) > 2.4
 
 
+def test_a_spot_that_grows_on_a_background_that_the_frames_share(rng):
+    signal = 0.8 * DISC * np.linspace(0, 1, 5)[:, None, None]
+    ideal = np.linalg.norm(signal - signal.mean(axis=0))
+    for _ in range(3):
+        absent, present = 5 * noise(rng, 2, 15, 1) + rng.normal(size=(2, 15, 5, *SHAPE))
+        w = prewhiten.fit(absent, present + signal, measured=True).template
+        shared = 25 * np.sum(np.abs(np.fft.fft2(w.sum(axis=0))) ** 2 * SPECTRUM) / X.size
+        assert np.sum(w * signal) / np.sqrt(np.sum(w**2) + shared) > 0.85 * ideal
+
+
+def test_pairs_that_share_a_background_but_not_their_noise_are_not_exact(rng):
+    lumps = 300 * gaussian_filter(rng.normal(size=(15, *SHAPE)), (0, 4, 4))
+    absent, present = lumps + rng.normal(size=(2, 15, *SHAPE))
+    assert "fitted spot" in chosen(prewhiten.fit(absent, present + DISC, measured=True))
+
+
+def test_absent_cases_alone_cannot_vouch_for_a_signal_that_is_too_sharp(rng):
+    smooth = gaussian_filter(rng.normal(size=(480, 60, 60)), (0, 1.5, 1.5))
+    cases = smooth[:, : SHAPE[0], : SHAPE[1]]
+    found = []
+    for name in ("auto", "hotelling"):
+        observer = prewhiten.fit(cases[:80], signal=DISC, measured=True, observer=name)
+        gap = np.sum(observer.template * gaussian_filter(DISC, 1))
+        found.append(gap / observer.score(cases[80:]).std())
+    assert found[0] > 0.8 * found[1]
+
+
+def test_noise_in_the_present_class_alone(rng):
+    present = rng.normal(size=(10, *SHAPE)) + DISC
+    observer = prewhiten.fit(np.zeros_like(present), present, measured=True)
+    assert np.sum(observer.template * DISC) > 0
+
+
 def test_images_whose_means_were_removed(rng):
     signal = scaled(DISC, 3)
     classes = [one - one.mean(axis=(1, 2), keepdims=True) for one in noise(rng, 2, 20)]
@@ -149,7 +183,7 @@ def test_with_no_signal_every_observer_is_at_chance(outside_data):
     scans = np.reshape([np.fromfile(file, "<i2") for file in files], (10, 256, 256))
     corners = range(70, 186, 29)
     regions = [f"{y}:{y + 29},{x}:{x + 29}" for y in corners for x in corners]
-    names = [*prewhiten.observers.OBSERVERS]
+    names = [*OBSERVERS]
     study = prewhiten.evaluate(
         scans[::2], scans[1::2], measured=True, observer=names, roi=regions, train_fraction=0.6
     )

@@ -209,6 +209,30 @@ class TestIdeallyTrained:
         assert evaluation.results[0].ideally_trained is None
         assert reason in evaluation.method["cautions"][-1]
 
+    @pytest.mark.parametrize(("size", "has_one"), [(1, True), (0.2, False), (3, False)])
+    def test_a_given_signal_must_have_its_true_contrast(self, rng, size, has_one):
+        signal = np.pad(np.full((5, 5), 0.5), 6)
+        absent, present = rng.normal(size=(2, 60, 17, 17))
+        evaluation = prewhiten.evaluate(
+            absent, present + signal, signal=size * signal, measured=True, observer="cho-lg"
+        )
+        assert (evaluation.results[0].ideally_trained is not None) == has_one
+        assert any("true contrast" in one for one in evaluation.method["cautions"]) != has_one
+
+
+def test_a_signal_of_the_wrong_sign_is_pointed_out(rng):
+    mask = np.pad(np.ones((3, 3)), 3)
+    absent, present = rng.normal(size=(2, 60, 9, 9))
+    evaluation = prewhiten.evaluate(absent, present - mask, signal=mask, measured=True)
+    assert "sign" in evaluation.method["cautions"][-1]
+
+
+@pytest.mark.parametrize("observer", ["cho-lg", "cho-dog", "cho-gabor"])
+def test_rounding_errors_do_not_pass_for_noise(rng, observer):
+    absent, present = np.repeat(rng.normal(size=(2, 1, 16, 16)), 7, axis=1)
+    with pytest.raises(prewhiten.InputError, match="never vary"):
+        prewhiten.fit(absent, present, measured=True, observer=observer)
+
 
 class TestVersus:
     def test_reconstructions_are_compared_case_by_case(self, noisy, rng):

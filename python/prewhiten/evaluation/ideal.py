@@ -7,7 +7,12 @@ from prewhiten.observers import Request, Training
 from prewhiten.observers.channelized import channel_outputs, channels_for, signal_outputs
 from prewhiten.observers.channels import FAMILIES
 from prewhiten.parallel import Team, single_threaded_blas
-from prewhiten.stats.channelized import IdealFigure, ideal_figure, pairs_are_independent
+from prewhiten.stats.channelized import (
+    IdealFigure,
+    ideal_figure,
+    pairs_are_independent,
+    signal_explains_gap,
+)
 
 __all__ = ["ideally_trained"]
 
@@ -39,5 +44,11 @@ def ideally_trained(
     with single_threaded_blas():
         if len(absent) == len(present) and not pairs_are_independent(absent, present):
             return None, "it needs independent cases, and the pairs share backgrounds or noise"
+        # A template needs only the signal's shape, but this figure is proportional to its size.
+        if signal and not signal_explains_gap(absent, present, signal[0][0]):
+            return None, (
+                "the classes do not differ by the given signal. Give it at its true contrast, "
+                "in the images' unit"
+            )
         figure = ideal_figure(absent, present, signal[0][0] if signal else None)
     return figure, None if figure else f"{absent.shape[1]} channel outputs need more cases"

@@ -208,6 +208,11 @@ def _run(
             named = {one.name: (one.absent_scores, one.present_scores) for one in rivals}
             found = compare(named, **labels) if len(named) > 1 else []
             comparisons += [RegionComparison(**vars(one), roi=where) for one in found]
+    if models[0].signal is not None and any(one.auc_interval[1] < 0.5 for one in results):
+        notes.append(
+            "An AUC is clearly below 0.5. Check the given signal's place and sign: a dark one is "
+            "negative."
+        )
     described["cautions"] = [*cautions(results[0]), *dict.fromkeys(notes)]
     return Evaluation(
         results, comparisons, labels["groups"], labels["objects"], described, datasets[0].image()

@@ -109,7 +109,8 @@ class Moments(NamedTuple):
 
 
 def _covariance(outputs: Floats) -> Floats:
-    deviations = outputs - outputs.mean(axis=0)
+    deviations = outputs - outputs[0]  # so that equal outputs leave no rounding error to invert
+    deviations -= deviations.mean(axis=0)
     return np.asarray(np.tensordot(deviations, deviations, (0, 0)) / (len(outputs) - 1))
 
 

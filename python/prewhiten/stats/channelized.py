@@ -14,11 +14,12 @@ from prewhiten.arrays import Floats
 from prewhiten.stats.records import json_fields
 from prewhiten.stats.uncertainty import TAIL, Interval
 
-__all__ = ["IdealFigure", "ideal_figure", "pairs_are_independent"]
+__all__ = ["IdealFigure", "ideal_figure", "pairs_are_independent", "signal_explains_gap"]
 
 # Beyond this noncentrality SciPy's F distribution is slow, and the gap is as good as known.
 _LARGE_SHIFT = 1e8
 _CHANCE_ERRORS = 3.3  # a correlation of this many standard errors arises once in 1,000 studies
+_CHANCE = 0.001
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,19 @@ def pairs_are_independent(absent: Floats, present: Floats) -> bool:
     )
     chance = _CHANCE_ERRORS / math.sqrt(channels * (len(absent) - 1))
     return abs(correlation) < min(chance, 0.999)
+
+
+def signal_explains_gap(absent: Floats, present: Floats, signal: Floats) -> bool:
+    """Whether the class means differ by `signal`, to within chance, by Hotelling's T² test."""
+    from scipy.special import fdtrc
+
+    m, n = len(absent), len(present)
+    whitener = _whitener(np.concatenate([one - one.mean(axis=0) for one in (absent, present)]))
+    channels = whitener.shape[1]
+    k = m + n - 1 - channels
+    excess = (present.mean(axis=0) - absent.mean(axis=0) - signal) @ whitener
+    f = m * n / (m + n) * float(excess @ excess) * k / max(channels, 1)
+    return not fdtrc(channels, k, f) < _CHANCE
 
 
 def _whitener(deviations: Floats) -> Floats:

@@ -45,7 +45,8 @@ class Candidates:
 
     @property
     def pair_correlation(self) -> float:
-        return self._local.pair_correlation
+        """Over frequencies: a shared background can rule every pixel, yet only the lowest ones."""
+        return self._stationary.pair_correlation
 
     def makers(self) -> dict[str, Callable[[], Floats]]:
         """Each candidate's name, and what makes its template."""
@@ -60,6 +61,9 @@ class Candidates:
             f"{kind} plus low-rank covariance, on {name}": partial(solve, signal)
             for (kind, solve), (name, signal) in product(solvers.items(), signals.items())
         }
+        if not self._classes[1:]:
+            # The rest can stake everything on fine detail, which only present cases show is real.
+            return makers
         deep = f"fully whitened stationary plus low-rank covariance, on {self._plain_name}"
         makers[deep] = self._solve_deep
         frames = self._shape[0]

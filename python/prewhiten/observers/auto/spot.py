@@ -66,6 +66,7 @@ def fit_spot(difference: Floats, noise: Floats, spectrum: Floats, precision: flo
             power = np.mean(np.fft.irfft2(nulls * disc.conj(), shape) ** 2, axis=0) / norms[0] ** 2
             deviation = np.sqrt(gaussian_filter(power, max(2, diameter / 2), mode="nearest"))
             deviation = np.maximum(deviation, np.median(deviation))
+            deviation[deviation == 0] = 1  # these cases show no noise, though the others do
         z /= deviation
         near = np.exp(-grid.squared_radius / (2 * max(0.75, diameter / 12) ** 2))
         # A disc that crossed the edge would wrap round, and its z-score would be too wide.
@@ -82,10 +83,13 @@ def fit_spot(difference: Floats, noise: Floats, spectrum: Floats, precision: flo
 
 
 def _profiles(frames: int) -> Floats:
-    """A steady spot, and ever briefer ones in the middle frames or slices: (profiles, frames)."""
+    """Spots that are steady, brief and in the middle, rising, or fading: (profiles, frames)."""
     offsets = np.arange(frames) - (frames - 1) / 2
     widths = [frames / share for share in (4, 8, 16) if frames / share >= 0.5]
-    return np.stack([np.ones(frames), *(np.exp(-((offsets / one) ** 2) / 2) for one in widths)])
+    peaks = [np.exp(-((offsets / one) ** 2) / 2) for one in widths]
+    # A background that all frames share hides a spot's steady part, and leaves only its change.
+    ramps = [0.5 + way * offsets / (frames - 1) for way in (1, -1) if frames > 1]
+    return np.stack([np.ones(frames), *peaks, *ramps])
 
 
 def _discs(shape: tuple[int, int], shifts: list[float]) -> Iterator[tuple[float, Spectrum, bool]]:
