@@ -27,7 +27,8 @@ add_library(prewhiten SHARED
   csrc/host/reader.c
   csrc/host/score.c
   csrc/host/tiles.c
-  csrc/host/trials.c)
+  csrc/host/trials.c
+  csrc/host/turn.c)
 target_link_libraries(prewhiten PRIVATE Threads::Threads m)
 set_target_properties(prewhiten PROPERTIES SUFFIX .so) # one name on macOS too
 

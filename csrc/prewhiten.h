@@ -147,6 +147,19 @@ pw_status pw_score_poisson(pw_run *run, const pw_ensemble *ensemble, const doubl
                            int64_t template_count, const int64_t *first_trial, uint64_t seed,
                            double *scores);
 
+/* Frames, each to be turned about one centre, from the column axis towards the row axis. */
+typedef struct {
+    const float *frames;
+    int64_t frame_stride; /* values to the next frame; 0 if one image stands for all */
+    int64_t count;
+    int64_t shape[2];    /* rows, columns */
+    double centre[2];    /* row, column */
+    const double *turns; /* count x 2: the cosine and the sine of each angle */
+} pw_turning;
+
+/* Add the turned frames to `sum`, by bilinear interpolation. Outside its edges a frame is zero. */
+pw_status pw_add_turned(pw_run *run, const pw_turning *turning, double *sum);
+
 /* Runs of equal length from an open file, such as the same pixels of every case. */
 typedef struct {
     int32_t file;

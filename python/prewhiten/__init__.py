@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from prewhiten.machine import info
     from prewhiten.observers import Observer, fit, load
     from prewhiten.report.files import write_report
+    from prewhiten.scanning import Scan, inject, scan
     from prewhiten.simulate.study import demo
     from prewhiten.stats import Roc, compare, roc
 
@@ -21,13 +22,16 @@ __all__ = [
     "InputError",
     "Observer",
     "Roc",
+    "Scan",
     "compare",
     "demo",
     "evaluate",
     "fit",
     "info",
+    "inject",
     "load",
     "roc",
+    "scan",
     "simulate",
     "write_report",
 ]
@@ -37,13 +41,16 @@ _HOMES = {
     "Evaluation": "evaluation",
     "Observer": "observers",
     "Roc": "stats",
+    "Scan": "scanning",
     "compare": "stats",
     "demo": "simulate.study",
     "evaluate": "evaluation",
     "fit": "observers",
     "info": "machine",
+    "inject": "scanning",
     "load": "observers",
     "roc": "stats",
+    "scan": "scanning",
     "write_report": "report.files",
 }
 

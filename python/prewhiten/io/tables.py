@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, compress
+from itertools import chain, compress, dropwhile
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple, TextIO
@@ -18,7 +18,7 @@ import numpy as np
 from prewhiten.arrays import Floats
 from prewhiten.errors import InputError
 
-__all__ = ["ScoreTable", "read_labels", "read_scores", "save_table", "write_table"]
+__all__ = ["ScoreTable", "read_labels", "read_numbers", "read_scores", "save_table", "write_table"]
 
 _DELIMITERS = ",;\t"
 # pandas writes its index under an empty header, which it reads back as "Unnamed: 0".
@@ -114,6 +114,32 @@ def read_labels(path: str | PathLike[str]) -> list[str]:
             )
         cells.append(_Cell(path, line, "", label))
     return _labels(cells)
+
+
+def read_numbers(path: Path) -> Floats:
+    """Read a list of numbers: one on each line, or all on one. Lines of words may come first."""
+    lines = [(n, line.strip(" \t\n,;")) for n, line in enumerate(io.StringIO(_read_text(path)), 1)]
+    lines = [(n, line) for n, line in lines if line and not line.startswith("#")]
+    lines = [
+        *dropwhile(
+            lambda pair: re.match(r'"?[^\W\d]', pair[1]) and not re.match("(?i)nan|inf", pair[1]),
+            lines,
+        )
+    ]
+    # In a single row, commas part the numbers unless something else does.
+    is_listed = len(lines) == 1 and not re.search(r";|[^,\s]\s", lines[0][1])
+    rows = [(n, re.split(r"\s*,\s*" if is_listed else r"\s*;\s*|\s+", line)) for n, line in lines]
+    cells = [_Cell(path, n, "", text.strip('"[],')) for n, row in rows for text in row]
+    if len(cells) > len(rows) > 1:
+        line, row = next(pair for pair in rows if len(pair[1]) > 1)
+        raise _Cell(path, line, "", " ".join(row)).error(
+            "is more than one value; keep one column, with a number on each line."
+        )
+    mark = "," if any("," in cell.text for cell in cells) else "."
+    for cell in cells:
+        if not _NUMBER[mark].fullmatch(_plain(cell)) or (mark == "," and "." in cell.text):
+            raise cell.error("is not a number; keep one column, with a number on each line.")
+    return np.array([_number(cell, mark) for cell in cells])
 
 
 def write_table(stream: TextIO, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:

@@ -14,6 +14,7 @@ from prewhiten.native.passes import (
     score,
     score_poisson,
 )
+from prewhiten.native.turning import add_turned
 
 __all__ = [
     "GREATEST_COUNT",
@@ -24,6 +25,7 @@ __all__ = [
     "Mean",
     "NotACountError",
     "add_gram",
+    "add_turned",
     "apply_block",
     "available_backends",
     "backend_note",

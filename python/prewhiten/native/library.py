@@ -14,6 +14,7 @@ __all__ = ["GREATEST_COUNT", "LEAST_COUNT", "NotACountError", "check", "ffi", "l
 _C_TYPES = {
     "double": np.dtype(np.float64),
     "int64_t": np.dtype(np.int64),
+    "float": np.dtype(np.float32),
     "char": np.dtype(np.uint8),
 }
 

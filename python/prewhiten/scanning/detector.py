@@ -1,0 +1,20 @@
+"""What the two ways of modelling the background have in common."""
+
+from typing import NamedTuple, Protocol
+
+from prewhiten.arrays import Floats
+from prewhiten.scanning.cube import Cube
+
+__all__ = ["Detector", "Maps"]
+
+
+class Maps(NamedTuple):
+    """For a source s of unit flux at each pixel of the sky, and the data x less their mean."""
+
+    match: Floats  # b = sᵀK⁻¹x
+    response: Floats  # a = sᵀK⁻¹s, which is what a unit of flux adds to b
+    coverage: Floats  # the share of the frames that see the pixel
+
+
+class Detector(Protocol):
+    def __call__(self, cube: Cube) -> Maps: ...

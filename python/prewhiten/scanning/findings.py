@@ -1,0 +1,80 @@
+"""Putting sources and noise into the astronomer's terms."""
+
+import math
+from numbers import Real
+from typing import NamedTuple
+
+import numpy as np
+
+from prewhiten.errors import InputError
+from prewhiten.scanning.calibration import Calibrated, five_sigma_threshold
+from prewhiten.scanning.results import Candidate, ContrastCurve
+from prewhiten.scanning.sky import Sky
+from prewhiten.scanning.sources import Found
+
+__all__ = ["Units", "candidates", "contrast_curve", "real_number"]
+
+
+def real_number(name: str, value: object, *, positive: bool = False) -> float:
+    if not (
+        isinstance(value, Real) and math.isfinite(value) and (float(value) > 0 or not positive)
+    ):
+        raise InputError(f"{name} is {value!r}; give a number{' above zero' * positive}.")
+    return float(value)
+
+
+class Units(NamedTuple):
+    """What a pixel and a unit of PSF flux come to."""
+
+    separation: float
+    separation_name: str
+    flux: float
+    flux_name: str
+
+    @classmethod
+    def of(cls, pixel_scale: float | None, star_flux: float | None) -> "Units":
+        length, light = (1.0, "pixels"), (1.0, "PSF")
+        if pixel_scale is not None:
+            length = real_number("The pixel scale", pixel_scale, positive=True) / 1000, "arcsec"
+        if star_flux is not None:
+            light = 1 / real_number("The star's flux", star_flux, positive=True), "star"
+        return cls(*length, *light)
+
+
+def candidates(found: Found, sky: Sky, units: Units) -> list[Candidate]:
+    maps, ranked = found.maps, []
+    for index, (row, column, flux) in enumerate(found.sources):
+        north, west = row - sky.center[0], column - sky.center[1]
+        separation, error = math.hypot(north, west), maps.error_at(row, column)
+        snr = flux / error
+        significance, wander = maps.significance(snr, separation), maps.beam / max(snr, 1)
+        candidate = Candidate(
+            row=row,
+            column=column,
+            position_error=wander,
+            separation=separation * units.separation,
+            separation_error=wander * units.separation,
+            angle=math.degrees(math.atan2(-west, north)) % 360,
+            angle_error=math.degrees(math.atan2(wander, separation)),
+            flux=flux * units.flux,
+            flux_error=error * units.flux,
+            snr=snr,
+            false_alarm=maps.false_alarm(significance),
+            removed=index < found.removed,
+        )
+        ranked.append(((significance, snr), candidate))
+    return [one for _, one in sorted(ranked, key=lambda pair: pair[0], reverse=True)]
+
+
+def contrast_curve(maps: Calibrated, sky: Sky, units: Units) -> ContrastCurve:
+    """At each whole pixel of separation whose ring was mostly searched."""
+    rings = np.rint(sky.radius[maps.is_searched]).astype(int)
+    counts = np.bincount(rings)
+    errors = np.split(maps.error[maps.is_searched][np.argsort(rings)], np.cumsum(counts))
+    radii = np.arange(len(counts))
+    radii = radii[(radii >= maps.fwhm) & (counts >= math.pi * radii)]
+    noise = np.array([np.median(errors[ring]) for ring in radii]) * units.flux
+    threshold = five_sigma_threshold(radii.astype(float), maps.fwhm)
+    return ContrastCurve(
+        radii.astype(float) * units.separation, threshold * noise, noise, threshold
+    )

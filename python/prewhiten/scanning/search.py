@@ -1,0 +1,201 @@
+"""scan: from one sequence to maps, candidates and a contrast curve."""
+
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from prewhiten import __version__
+from prewhiten.arrays import Floats, shape_text
+from prewhiten.errors import InputError
+from prewhiten.io.sources import Source
+from prewhiten.parallel import Team, local_team, single_threaded_blas
+from prewhiten.parallel.slabs import case_bytes, settle
+from prewhiten.scanning import sources
+from prewhiten.scanning.angles import read_angles, require_rotation
+from prewhiten.scanning.calibration import Calibrated
+from prewhiten.scanning.center import checked_center, measure_center
+from prewhiten.scanning.cube import Cube
+from prewhiten.scanning.detector import Detector
+from prewhiten.scanning.findings import Units, candidates, contrast_curve, real_number
+from prewhiten.scanning.psf import Psf
+from prewhiten.scanning.results import Scan
+from prewhiten.scanning.separable import SeparableDetector
+from prewhiten.scanning.sky import Sky
+from prewhiten.scanning.trained import TrainedDetector
+
+__all__ = ["scan"]
+
+_FEWEST_FRAMES, _USEFUL_FRAMES, _MOST_FRAMES = (
+    3,
+    200,
+    2000,
+)  # that the sequence alone is modelled on
+_SMEAR = 0.25  # PSF widths that a source at the field's edge may move within averaged frames
+_LEAST_SIDE = 4  # PSF widths
+_IMAGES_HELD, _CHUNK_BYTES = 40, 48 << 20
+
+
+def scan(
+    cube: Source,
+    psf: Source,
+    *,
+    angles: Source | None = None,
+    train: Source | None = None,
+    read_noise: Source | None = None,
+    center: tuple[float, float] | None = None,
+    star_flux: float | None = None,
+    pixel_scale: float | None = None,
+    north_offset: float = 0.0,
+    threads: int | None = None,
+    memory: int | str | None = None,
+) -> Scan:
+    """Search a sequence for point sources. Any array may also be given as a path.
+
+    Parameters
+    ----------
+    cube : (frames, rows, columns)
+        Frames in which the star stays in one place. NaN and masked pixels are left out.
+    psf : (rows, columns)
+        The image of a point source, on the cube's grid, centred or not.
+        Fluxes are multiples of it.
+    angles : (frames,), optional
+        Degrees by which to turn each frame anticlockwise, with the origin at lower left, to align
+        the sky. Without them, sources stand still.
+    train : (cases, [frames,] rows, columns), optional
+        Cases with no source, from which to learn the background. By default the cube itself serves.
+    read_noise : float or image, optional
+        Says that the training cases are noiseless expected counts, as for `fit`.
+    center : (row, column), optional
+        The star, counted from 0. By default it is measured.
+    star_flux : float, optional
+        The star's flux in multiples of `psf`. Fluxes are then given relative to the star.
+    pixel_scale : float, optional
+        Milliarcseconds a pixel. Separations are then given in arcseconds.
+    north_offset : float
+        Degrees to add to every angle, so that north is up.
+    threads, memory
+        As for `fit`.
+    """
+    units, team = Units.of(pixel_scale, star_flux), local_team(threads, memory)
+    offset = real_number("The offset to north", north_offset)
+    if read_noise is not None and train is None:
+        raise InputError("The read noise describes training cases; give them, or leave it out.")
+    frames, point = _settled(team, Cube.read(cube)), Psf.read(psf)
+    if min(frames.shape) < _LEAST_SIDE * point.fwhm:
+        raise InputError(
+            f"The frames of {frames.name} are {shape_text(frames.shape)}, but the PSF is "
+            f"{point.fwhm:.3g} pixels wide. Give frames at least {_LEAST_SIDE} widths across, and a "
+            "PSF on the same grid."
+        )
+    name, degrees = (
+        ("", np.zeros(len(frames))) if angles is None else read_angles(angles, len(frames))
+    )
+    described: dict[str, Any] = {
+        "read": [{"name": frames.name, "cases": [1], "case_shape": [len(frames), *frames.shape]}],
+        "covariance": "separable" if train is None else "trained",
+        "center_measured": center is None,
+        "rotation": None if angles is None else float(np.ptp(degrees)),
+        "north_offset": offset,
+        "pixel_scale": pixel_scale,
+        "star_flux": star_flux,
+        "version": __version__,
+    }
+    star = _star(frames, point, center)
+    sky, cautions = Sky(frames.shape, star, np.radians(degrees + offset)), []
+
+    with ExitStack() as resources, single_threaded_blas():
+        detector: Detector
+        if train is None:
+            if angles is not None:
+                cautions += _rotation_cautions(name, degrees, point.fwhm, sky)
+            frames, sky = _binned(frames, sky, point.fwhm)
+            detector = SeparableDetector(team, sky, point, resources)
+        else:
+            detector = TrainedDetector(team, sky, point, train, read_noise)
+            described["read"].append(detector.summary)
+        described["frames_used"] = len(frames)
+        found = _search(detector, frames, sky, point, inner=point.fwhm if train is None else 0)
+
+    maps = found.maps
+    if not found.has_settled:
+        cautions.append(
+            "The fit of the brightest sources did not settle, so their errors are too small. They "
+            "may be extended or saturated, or the PSF may be wrong."
+        )
+    flux, error = (
+        np.where(maps.is_searched, one * units.flux, np.nan) for one in (maps.flux, maps.error)
+    )
+    return Scan(
+        snr=maps.snr,
+        flux=flux,
+        error=error,
+        candidates=candidates(found, sky, units),
+        contrast=contrast_curve(maps, sky, units),
+        center=star,
+        fwhm=point.fwhm,
+        separation_unit=units.separation_name,
+        flux_unit=units.flux_name,
+        cautions=cautions,
+        method=described,
+    )
+
+
+def _settled(team: Team, cube: Cube) -> Cube:
+    own_bytes = 8 * _IMAGES_HELD * cube.stored.pixels + min(
+        _CHUNK_BYTES, 48 * len(cube) * cube.stored.pixels
+    )
+    (stored,) = settle(team, [cube.stored], own_bytes, case_bytes([cube.stored]))
+    return replace(cube, stored=stored)
+
+
+def _star(cube: Cube, psf: Psf, given: tuple[float, float] | None) -> tuple[float, float]:
+    if given is not None:
+        return checked_center(given, cube.shape)
+    mean = cube.moments().mean
+    if not np.isfinite(mean).any():
+        raise InputError(f"{cube.name} has no defined pixels; check its masks.")
+    return checked_center(measure_center(mean, psf.fwhm), cube.shape)
+
+
+def _rotation_cautions(name: str, degrees: Floats, fwhm: float, sky: Sky) -> list[str]:
+    moving = require_rotation(name, degrees, fwhm, max(sky.shape) / 2)
+    if moving < 2 * fwhm:
+        return []
+    return [
+        f"The sky turns by only {np.ptp(degrees):.3g} degrees. Within {moving:.0f} pixels of the "
+        "star a source moves by less than its own width, so the limits there are poor."
+    ]
+
+
+def _binned(cube: Cube, sky: Sky, fwhm: float) -> tuple[Cube, Sky]:
+    """More frames than a ring has samples teach nothing more, so average neighbours."""
+    fewer, radians = cube.binned(_USEFUL_FRAMES, sky.radians, _SMEAR * fwhm / (max(sky.shape) / 2))
+    if not _FEWEST_FRAMES <= len(fewer) <= _MOST_FRAMES:
+        raise InputError(
+            f"{cube.name} has {len(fewer):,} frames at distinct angles. Learning the background "
+            f"from them takes {_FEWEST_FRAMES} to {_MOST_FRAMES:,}, in the order observed. Give "
+            "such a sequence, or a training ensemble."
+        )
+    return fewer, replace(sky, radians=radians)
+
+
+def _search(detector: Detector, cube: Cube, sky: Sky, psf: Psf, inner: float) -> sources.Found:
+    def measure(removed: list[sources.Source]) -> Calibrated:
+        def subtract(frames: Floats, chunk: slice) -> None:
+            for row, column, flux in removed:
+                psf.add_to(frames, sky.places(row, column, chunk), -flux)
+
+        places = [(one.row, one.column) for one in removed]
+        maps = Calibrated.of(
+            detector(replace(cube, edit=subtract)), sky.radius, psf.fwhm, inner, places
+        )
+        if not maps.is_searched.any():
+            raise InputError(
+                f"No part of the sky shows noise in half the frames of {cube.name}, so there is "
+                "nothing to search. Check its masks and the star's centre."
+            )
+        return maps
+
+    return sources.find_sources(measure)

@@ -1,0 +1,230 @@
+"""The background of one sequence, from that sequence alone.
+
+In each ring about the star and each band of spatial frequencies, the covariance is separable:
+
+    K = D^½ (Σ_bands C_time ⊗ band) D^½
+
+D is the smoothed variance of each pixel. C_time is frames x frames, and its samples are the pixels
+of the nearby rings. Its scale in each band whitens in space, and its shape whitens in time. Fine
+detail decorrelates sooner than the halo does, which is why each band has its own.
+"""
+
+import math
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from itertools import pairwise
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft, ndimage, special
+
+from prewhiten.arrays import Floats
+from prewhiten.errors import InputError
+from prewhiten.parallel import Team
+from prewhiten.progress import track
+from prewhiten.scanning.cube import Cube, Moments
+from prewhiten.scanning.detector import Maps
+from prewhiten.scanning.psf import Psf
+from prewhiten.scanning.rings import radial_mean
+from prewhiten.scanning.sky import Sky
+
+__all__ = ["SeparableDetector"]
+
+Singles = NDArray[np.float32]
+Real = TypeVar("Real", np.float32, np.float64)
+
+# Lengths are in PSF widths, and frequencies in cycles a width. Each band is a triangle that peaks
+# at one of the inner nodes. Below the first, a ring has too few samples to learn from.
+_NODES = (0.1, 0.3, 0.55, 0.9, 1.3, 3.0)
+_RING_GROWTH = 1.12  # rings are one width wide, or this much wider than their radius
+_RING_WINDOW = 1.5  # the standard deviation, in rings, of the window that samples C_time
+_LOCAL = 0.45  # and of those that smooth the variance of a pixel
+_SCALING = 0.8  # the share of the variance, in logarithm, that is divided out before filtering
+_PIECE_VALUES = 1 << 20
+_LAG_STEPS, _LONGEST_LAG = 32, 12  # in a width; widths
+
+
+class _Band(NamedTuple):
+    filter: NDArray[np.complex64]  # the band's share of the matched filter, with unit noise gain
+    overlap: Floats  # what a unit source gives at each distance from it, in steps of lag
+    area: float  # pixels for each independent sample
+    gain: float  # of the filter before it was normalised, relative to the largest
+
+
+class SeparableDetector:
+    """Each call estimates K from the cube that it is given."""
+
+    def __init__(self, team: Team, sky: Sky, psf: Psf, resources: ExitStack) -> None:
+        self._team, self._sky, self._fwhm = team, sky, psf.fwhm
+        self._moves = bool(np.ptp(sky.radians) > 0)
+        rows, columns = (fft.next_fast_len(n + math.ceil(2 * psf.fwhm), True) for n in sky.shape)
+        self._padded = rows, columns
+        self._bands = [*self._make_bands(psf)]
+        self._chords = 2 * np.abs(np.sin(np.subtract.outer(sky.radians, sky.radians) / 2))
+        self._pool = resources.enter_context(ThreadPoolExecutor(team.engine.threads))
+
+        radius, edges = sky.radius.ravel(), [0.0]
+        while edges[-1] <= radius.max():
+            edges.append(max(edges[-1] + psf.fwhm, edges[-1] * _RING_GROWTH))
+        self._edges, self._order = np.array(edges), np.argsort(radius, kind="stable")
+        self._places = np.argsort(self._order)
+        self._radius = radius[self._order]
+        self._ends = np.searchsorted(self._radius, edges)
+
+        # Each band of each frame, with its pixels in order of radius.
+        shape = (len(self._bands), len(sky.radians), radius.size)
+        self._filtered: Singles
+        if 4 * math.prod(shape) <= team.room // 2:
+            self._filtered = np.empty(shape, np.float32)
+        else:
+            file = resources.enter_context(tempfile.TemporaryFile(prefix="prewhiten-"))  # noqa: SIM115
+            for _ in range(shape[0] * shape[1]):  # now, since a full disk would kill a mapped write
+                file.write(bytes(4 * radius.size))
+            self._filtered = np.memmap(file, np.float32, "r+", shape=shape)
+
+    def __call__(self, cube: Cube) -> Maps:
+        moments, engine = cube.moments(), self._team.engine
+        scale, is_live = self._scale(cube, moments)
+        self._filter(cube, moments.mean if self._moves else self._halo(moments, is_live), scale)
+        live = is_live.ravel()[self._order]
+        found = [*self._pool.map(lambda band: self._whiten(band, live), range(len(self._bands)))]
+        response, power, usual = self._image(np.sum(found, axis=0))
+
+        # Where the whitened data still vary more than their ring, trust them less.
+        power, usual = (
+            ndimage.gaussian_filter(one * is_live, _LOCAL * self._fwhm) for one in (power, usual)
+        )
+        weight = scale * np.minimum(usual / np.maximum(power, 1e-30), 4)
+        unit, match = weight.max(), np.zeros(self._sky.shape)
+        for chunk in cube.chunks():
+            whitened = self._image(self._filtered[:, chunk].sum(axis=0))
+            whitened *= (weight / unit).astype(np.float32)
+            self._sky.add_aligned(engine, whitened, chunk, match)
+        response *= weight * scale * moments.known / unit
+        coverage = moments.known * is_live
+        return Maps(match, *(self._sky.mean_aligned(engine, one) for one in (response, coverage)))
+
+    def _make_bands(self, psf: Psf) -> Iterator[_Band]:
+        fy, fx = fft.fftfreq(self._padded[0])[:, None], fft.rfftfreq(self._padded[1])
+        f, transfer = np.hypot(fy, fx) * psf.fwhm, psf.transfer(self._padded)
+        count = np.where((fx == 0) | (fx == 0.5), 1, 2) / math.prod(
+            self._padded
+        )  # Parseval's weights
+        bins = np.rint(f * 128).astype(int).ravel()
+        lags = np.arange(_LAG_STEPS * _LONGEST_LAG) / _LAG_STEPS
+        waves = special.j0(2 * math.pi * lags[:, None] * np.arange(bins.max() + 1) / 128)
+        whole = math.sqrt(np.sum(count * np.abs(transfer) ** 2))
+        for peak in np.eye(len(_NODES))[1:-1]:
+            share = np.interp(f, _NODES, peak)
+            response = share * transfer.conj() * self._sky.sharpening(fy, fx)
+            power = np.abs(response) ** 2
+            gain = math.sqrt(np.sum(count * power))
+            if gain > 1e-4 * whole:  # a narrow PSF has no room for the finest bands
+                signal = count * share * np.abs(transfer) ** 2 / gain
+                overlap = np.append(waves @ np.bincount(bins, signal.ravel()), 0)
+                area = float(np.sum(power * signal) / gain**2 / signal.sum())
+                yield _Band((response / gain).astype(np.complex64), overlap, area, gain / whole)
+
+    def _scale(self, cube: Cube, moments: Moments) -> tuple[Floats, NDArray[np.bool_]]:
+        """About 1/σ for each pixel, and 0 where it never varies, as in a masked or padded region."""
+        variance = moments.variance
+        if not self._moves:  # nothing is known to be steady, so the halo's roughness counts too
+            rough = moments.mean - self._halo(moments, moments.known > 0)
+            variance = np.where(variance > 0, variance + np.nan_to_num(rough) ** 2, 0)
+        is_live = variance > 1e-20 * variance.max()
+        if not is_live.any() or not np.isfinite(variance.max()):
+            raise InputError(
+                f"The frames of {cube.name} are all alike, undefined or out of range, so they show "
+                "no noise to measure. Give frames as they were observed, or a training ensemble."
+            )
+        logs = np.log(variance, where=is_live, out=np.zeros_like(variance))
+        level = float(logs[is_live].mean())
+        profile = radial_mean(logs, is_live, self._sky.radius, self._fwhm / 3)
+        excess, weight = (
+            ndimage.gaussian_filter(one * is_live, _LOCAL * self._fwhm)
+            for one in (logs - profile, 1.0)
+        )
+        smooth = profile + excess / np.maximum(weight, 1e-3)
+        return np.exp(-(level + _SCALING * (smooth - level)) / 2) * is_live, is_live
+
+    def _halo(self, moments: Moments, is_live: NDArray[np.bool_]) -> Floats:
+        return radial_mean(np.nan_to_num(moments.mean), is_live, self._sky.radius, 0.5)
+
+    def _filter(self, cube: Cube, mean: Floats, scale: Floats) -> None:
+        rows, columns = self._sky.shape
+        places = self._order // columns * self._padded[1] + self._order % columns
+        for chunk, frames in track(cube, "Filtering", len(cube.chunks())):
+            frames -= mean
+            scaled = np.multiply(frames, scale, out=np.empty(frames.shape, np.float32))
+            scaled[np.isnan(scaled)] = 0
+            spectra = fft.rfft2(scaled, self._padded, workers=self._team.engine.threads)
+
+            def keep(
+                band: int, spectra: NDArray[np.complex64] = spectra, chunk: slice = chunk
+            ) -> None:
+                down = fft.ifft(spectra * self._bands[band].filter, axis=1, overwrite_x=True)
+                images = fft.irfft(down[:, :rows], self._padded[1]).reshape(len(down), -1)
+                np.take(images, places, axis=1, out=self._filtered[band, chunk], mode="clip")
+
+            list(self._pool.map(keep, range(len(self._bands))))
+
+    def _whiten(self, index: int, live: NDArray[np.bool_]) -> tuple[Floats, Floats, Floats]:
+        """Replace a band by C⁻¹ times it. For each pixel, return the response to a unit source, the
+        whitened power, and that power's mean over the ring.
+        """
+        band, values = self._bands[index], self._filtered[index]
+        frames, step = len(values), max(1, _PIECE_VALUES // len(values))
+        rings = [
+            [slice(first, min(first + step, end)) for first in range(start, end, step)]
+            for start, end in pairwise(self._ends)
+        ]
+        sums = np.zeros((len(rings), frames, frames), np.float32)
+        for total, pieces in zip(sums, rings, strict=True):
+            for piece in pieces:
+                total += values[:, piece] @ values[:, piece].T
+        counts = np.array([live[start:end].sum() for start, end in pairwise(self._ends)])
+
+        response, power, usual = np.zeros((3, values.shape[1]))
+        for ring, pieces in enumerate(rings):
+            if not counts[ring]:
+                values[:, self._ends[ring] : self._ends[ring + 1]] = 0
+                continue
+            window = np.exp(-(((np.arange(len(rings)) - ring) / _RING_WINDOW) ** 2) / 2)
+            window /= window @ counts
+            covariance = np.tensordot(window.astype(np.float32), sums, 1).astype(float)
+            inverse = self._loaded_inverse(covariance)
+            inside = slice(self._ends[ring], self._ends[ring + 1])
+            for piece in pieces:
+                whitened = inverse.astype(np.float32) @ values[:, piece]
+                power[piece] = np.einsum("jp,jp->p", whitened, values[:, piece])
+                np.multiply(whitened, band.gain, out=values[:, piece])
+            usual[inside] = power[inside][live[inside]].mean()
+            # A source is among the samples, so C learns a little of it, and removes that much.
+            kept = 1 / (1 + usual[inside.start] * band.area * window[ring])
+            radii = np.linspace(self._edges[ring], self._edges[ring + 1], 4)
+            responses = [np.sum(inverse * self._overlaps(band, radius)) for radius in radii]
+            response[inside] = kept * band.gain * np.interp(self._radius[inside], radii, responses)
+        return response, power, usual
+
+    def _loaded_inverse(self, covariance: Floats) -> Floats:
+        """Raise the diagonal by the median eigenvalue, since the least ones are sampled worst."""
+        eigenvalues = np.linalg.eigvalsh(covariance)
+        load = max(np.median(eigenvalues[self._moves :]), 1e-6 * eigenvalues[-1], 1e-20)
+        inverse = np.linalg.inv(covariance + load * np.eye(len(covariance)))
+        if self._moves:  # the mean over time was removed, from a source too
+            inverse -= inverse.mean(axis=0)
+            inverse -= inverse.mean(axis=1, keepdims=True)
+        return np.asarray(inverse, np.float64)
+
+    def _overlaps(self, band: _Band, radius: float) -> Floats:
+        """What the band shows of a source in frame k, at the place where it is in frame j."""
+        lags = self._chords * (radius / self._fwhm * _LAG_STEPS)
+        return np.asarray(np.interp(lags, np.arange(len(band.overlap)), band.overlap))
+
+    def _image(self, by_radius: NDArray[Real]) -> NDArray[Real]:
+        return np.take(by_radius, self._places, axis=-1).reshape(
+            *by_radius.shape[:-1], *self._sky.shape
+        )

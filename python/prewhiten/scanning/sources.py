@@ -1,0 +1,109 @@
+"""Finding sources, fitting them, and taking the bright ones out of the data.
+
+A bright source teaches the covariance to suppress it. So it is subtracted, and the background is
+estimated again, until the map of what is left has no height and no slope at its place. That is the
+fit of greatest likelihood.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from prewhiten.arrays import Floats
+from prewhiten.scanning.calibration import Calibrated
+from prewhiten.scanning.center import vertex
+
+__all__ = ["Found", "Source", "find_sources", "value_at"]
+
+BRIGHT = 5.0  # the S/N from which a source is removed
+LISTED = 3.0
+MOST_REMOVED = 50
+_MOST_ROUNDS = 12
+_LOBES = 0.4  # a peak below this share of the highest may be one of that source's own lobes
+_SETTLED = 1.5  # standard errors; each round leaves about a third of the last one's step
+
+
+class Source(NamedTuple):
+    row: float
+    column: float
+    flux: float
+
+
+class Found(NamedTuple):
+    maps: Calibrated  # with each removed source put back as a plain peak
+    sources: list[Source]
+    removed: int  # the first of them
+    has_settled: bool
+
+
+def find_sources(measure: Callable[[list[Source]], Calibrated]) -> Found:
+    """``measure(sources)`` gives the maps of the data less those sources."""
+    fitted: list[Source] = []
+    for _ in range(_MOST_ROUNDS):
+        subtracted, maps = fitted, measure(fitted)
+        steps = [_refined(maps, one) for one in subtracted]
+        fitted = [one for one, _ in steps if one.flux > 0]
+        largest = max((size for _, size in steps), default=0.0)
+        peaks = _peaks(maps, fitted)
+        least = max(BRIGHT, _LOBES * max([largest, *(snr for _, snr in peaks[:1])]))
+        bright = [one for one, snr in peaks if snr >= least][: MOST_REMOVED - len(fitted)]
+        has_settled = not bright and largest < _SETTLED
+        if has_settled:
+            break
+        fitted += bright
+    faint = [one for one, _ in _peaks(maps, fitted)]
+    if not (fitted or faint):  # the highest peak still tells what the field holds
+        faint = [one for one, _ in _peaks(maps, [], 0)[:1]]
+    return Found(_restored(maps, subtracted), fitted + faint, len(fitted), has_settled)
+
+
+def value_at(image: Floats, row: float, column: float) -> tuple[float, Floats]:
+    """The value and the slope between pixels, from a spline through the nearby ones."""
+    first = np.maximum([round(row) - 6, round(column) - 6], 0)
+    patch, step = image[first[0] : first[0] + 13, first[1] : first[1] + 13], 0.01
+    offsets = step * np.array([[0, 1, 0, -1, 0], [0, 0, 1, 0, -1]])
+    places = (np.array([row, column]) - first)[:, None] + offsets
+    values = ndimage.map_coordinates(patch, places, order=5, mode="nearest")
+    return float(values[0]), (values[1:3] - values[3:]) / (2 * step)
+
+
+def _peaks(
+    maps: Calibrated, known: list[Source], least: float = LISTED
+) -> list[tuple[Source, float]]:
+    """The local maxima of S/N that are a PSF width from any higher or known one, highest first."""
+    snr = maps.snr
+    rows, columns = np.nonzero((snr > least) & (snr == ndimage.maximum_filter(snr, 3)))
+    taken, found = [(one.row, one.column) for one in known], []
+    for index in np.argsort(-snr[rows, columns]):
+        place = vertex(snr, rows[index], columns[index])
+        if not taken or np.hypot(*np.subtract(taken, place).T).min() > maps.fwhm:
+            taken.append(place)
+            height = value_at(snr, *place)[0]
+            found.append((Source(*place, height * maps.error_at(*place)), height))
+    return found
+
+
+def _refined(maps: Calibrated, source: Source) -> tuple[Source, float]:
+    """One Newton step, and its size in standard errors."""
+    height, slope = value_at(maps.snr, source.row, source.column)
+    error = maps.error_at(source.row, source.column)
+    flux = source.flux + height * error
+    move = maps.beam**2 * slope * error / max(flux, source.flux)
+    move *= min(1, maps.beam / 2 / max(math.hypot(*move), 1e-9))
+    row, column = np.clip(move + source[:2], 0, np.array(maps.snr.shape) - 1).tolist()
+    if not maps.is_searched[round(row), round(column)]:
+        row, column = source[:2]
+    return Source(row, column, flux), math.hypot(height, *(maps.beam * slope))
+
+
+def _restored(maps: Calibrated, sources: list[Source]) -> Calibrated:
+    rows, columns = map(np.arange, maps.snr.shape)
+    snr = maps.snr.copy()
+    for row, column, flux in sources:
+        down, across = (np.exp(-((d / maps.beam) ** 2) / 2) for d in (rows - row, columns - column))
+        snr += flux / maps.error_at(row, column) * np.outer(down, across)
+    return replace(maps, flux=snr * maps.error)

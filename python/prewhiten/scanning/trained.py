@@ -1,0 +1,133 @@
+"""The background from a training ensemble: K = D + RRᵀ, by the Woodbury identity.
+
+With Q = I + RᵀD⁻¹R, a source s at any position has
+
+    sᵀK⁻¹s = sᵀD⁻¹s - |Q^-½ RᵀD⁻¹s|²
+
+and each of the L entries of RᵀD⁻¹s, over all positions, is one correlation with the PSF.
+"""
+
+import numpy as np
+from scipy import fft
+
+from prewhiten.arrays import Floats, shape_text
+from prewhiten.covariance import estimate_measured, estimate_noiseless
+from prewhiten.errors import InputError
+from prewhiten.io.sources import Source
+from prewhiten.observers import Method, Training
+from prewhiten.observers.budget import hotelling_bytes
+from prewhiten.observers.training import read_absent
+from prewhiten.parallel import Team
+from prewhiten.parallel.slabs import pixel_run_bytes, settle
+from prewhiten.progress import track
+from prewhiten.scanning.cube import Cube
+from prewhiten.scanning.detector import Maps
+from prewhiten.scanning.psf import Psf
+from prewhiten.scanning.sky import Sky
+
+__all__ = ["TrainedDetector"]
+
+_LEAST_SHARE = 1e-6  # of sᵀD⁻¹s; below it, the difference has lost its digits
+
+
+class TrainedDetector:
+    """The cases are sequences like the cube, or single frames that serve for each of its frames."""
+
+    def __init__(
+        self, team: Team, sky: Sky, psf: Psf, train: Source, read_noise: Source | None
+    ) -> None:
+        self._team, self._sky = team, sky
+        absent, shape = (
+            read_absent(train, None, "The training ensemble"),
+            (len(sky.radians), *sky.shape),
+        )
+        if absent.case_shape not in (shape, sky.shape):
+            raise InputError(
+                f"{absent.name} holds {absent}, but the cube is {shape_text(shape)}. Train on "
+                "sequences of that shape, or on single frames of that size."
+            )
+        training = Training.of(absent, None, signal=None, read_noise=read_noise, roi=None)
+        own_bytes = hotelling_bytes(team, training, Method()) + 24 * len(absent) * sky.radius.size
+        (absent,) = settle(team, [absent], own_bytes, pixel_run_bytes([absent]))
+        self.summary, anything = absent.summary, np.ones(absent.pixels)  # estimates want a signal
+        self._covariance = (
+            estimate_measured(team, absent, None, anything)
+            if training.read_variance is None
+            else estimate_noiseless(
+                team, absent, None, anything, training.read_variance, exact=True
+            )
+        ).covariance
+        self._mean = self._covariance.factor.vectors.means[0].reshape(-1, *sky.shape)
+
+        rows, columns = (
+            fft.next_fast_len(n + m, True) for n, m in zip(sky.shape, psf.image.shape, strict=True)
+        )
+        self._padded = rows, columns
+        self._transfer = psf.transfer(self._padded)
+        self._sharpening = sky.sharpening(fft.fftfreq(rows)[:, None], fft.rfftfreq(columns))
+        self._response = self._find_response()
+
+    def __call__(self, cube: Cube) -> Maps:
+        match, known = np.zeros(self._sky.shape), np.zeros(self._sky.shape)
+        cases = (
+            [np.concatenate([frames for _, frames in cube])] if self._mean.shape[0] > 1 else None
+        )
+        runs = (
+            [(slice(None), cases[0])]
+            if cases
+            else (
+                (slice(chunk.start + k, chunk.start + k + 1), frames[k : k + 1])
+                for chunk, frames in cube
+                for k in range(len(frames))
+            )
+        )
+        for frames, case in runs:
+            is_known = ~np.isnan(case)
+            known += is_known.sum(axis=0) / len(cube)
+            deviation = np.where(is_known, case - self._mean, 0)
+            if deviation.any():
+                solved = self._covariance.solution(deviation.ravel()).values.reshape(case.shape)
+                self._add(self._correlate(solved * is_known), frames, match)
+        engine = self._team.engine
+        coverage, in_field = (self._sky.mean_aligned(engine, one) for one in (known, known * 0 + 1))
+        return Maps(match, self._response * coverage / np.maximum(in_field, 1e-9), coverage)
+
+    def _correlate(self, images: Floats, transfer: Floats | None = None) -> Floats:
+        """With the PSF, unless another `transfer` function is given."""
+        kernel = (self._transfer if transfer is None else transfer).conj() * self._sharpening
+        threads, (rows, columns) = self._team.engine.threads, self._sky.shape
+        spectra = fft.rfft2(images, self._padded, workers=threads) * kernel
+        return np.asarray(fft.irfft2(spectra, self._padded, workers=threads)[..., :rows, :columns])
+
+    def _add(self, images: Floats, frames: slice, total: Floats) -> None:
+        """Aligning is done in single precision, so first bring the images into its range."""
+        part, unit = np.zeros(self._sky.shape), float(np.abs(images).max()) or 1.0
+        self._sky.add_aligned(self._team.engine, images / unit, frames, part)
+        total += part * unit
+
+    def _find_response(self) -> Floats:
+        covariance, shape = self._covariance, self._sky.shape
+        (cases,), trust = covariance.factor.terms, 1 / covariance.diagonal.reshape(self._mean.shape)
+
+        def over_frames(images: Floats) -> Floats:
+            """For sequences a source's path is summed here; for single frames, at the end."""
+            if len(images) == 1:
+                return np.asarray(images[0])
+            total = np.zeros(shape)
+            self._add(images, slice(None), total)
+            return total
+
+        squared = fft.rfft2(fft.irfft2(self._transfer, self._padded) ** 2)
+        white = over_frames(self._correlate(trust, squared))
+        seen = np.empty((len(cases), *shape))
+        for case in track(range(len(cases)), "Correlating"):
+            column = (cases.read(slice(case, case + 1))[0] - self._mean) * covariance.weights[case]
+            seen[case] = over_frames(self._correlate(column * trust))
+        explained = seen.reshape(len(cases), -1)
+        for root in covariance.roots_of_q:
+            explained = root.forward(explained)
+        lost = np.einsum("lp,lp->p", explained, explained).reshape(shape)
+        response = np.maximum(white - lost, _LEAST_SHARE * np.abs(white))
+        if len(self._mean) > 1:
+            return np.asarray(response)
+        return self._sky.mean_aligned(self._team.engine, response) * len(self._sky.radians)
