@@ -136,6 +136,11 @@ def read_numbers(path: Path) -> Floats:
             "is more than one value; keep one column, with a number on each line."
         )
     mark = "," if any("," in cell.text for cell in cells) else "."
+    counts = [cell.text.partition(",")[0] for cell in cells]
+    if mark == "," and any(counts == [*map(str, range(n, n + len(cells)))] for n in (0, 1)):
+        raise cells[0].error(
+            "may be a row number and a value; keep one column, with decimal points."
+        )
     for cell in cells:
         if not _NUMBER[mark].fullmatch(_plain(cell)) or (mark == "," and "." in cell.text):
             raise cell.error("is not a number; keep one column, with a number on each line.")

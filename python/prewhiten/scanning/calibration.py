@@ -16,11 +16,12 @@ from scipy import ndimage, special
 from prewhiten.arrays import Floats
 from prewhiten.scanning.detector import Maps
 from prewhiten.scanning.rings import radial_mean
+from prewhiten.scanning.sky import Sky
 
 __all__ = ["Calibrated", "five_sigma_threshold"]
 
 # Lengths are in PSF widths.
-_NARROW, _BROAD = 0.3, 1.0  # standard deviations of the windows over radius
+_NARROW, _BROAD, _BEAM_WINDOW = 0.3, 1.0, 2.0  # standard deviations of the windows over radius
 _PRIOR_AREA = 1.0  # what the broad window's spread counts for in the narrow one's
 _SUSPECT = 3.3  # a peak this high may be a source, so it is not counted as noise,
 _SUSPECT_REACH = 1.2  # nor are the dark lobes within this distance of it
@@ -34,24 +35,28 @@ class Calibrated:
     flux: Floats
     error: Floats
     is_searched: NDArray[np.bool_]
-    beam: float  # the standard deviation, in pixels, of the Gaussian that fits a peak's top
+    beam: Floats  # the radial and the tangential σ, in pixels, of the Gaussian like a peak's top
     fwhm: float
+    center: tuple[float, float]
 
     @classmethod
     def of(
         cls,
         maps: Maps,
-        radius: Floats,
+        sky: Sky,
         fwhm: float,
         inner: float,
         removed: list[tuple[float, float]],
     ) -> Self:
         """`removed` are the places where a source was fitted, and so took the noise with it."""
+        radius = sky.radius
         is_searched = (maps.coverage >= _LEAST_COVERAGE) & (maps.response > 0) & (radius >= inner)
+        is_searched &= maps.variance > 0
         response = np.where(is_searched, maps.response, np.inf)
-        raw = maps.match / np.sqrt(response)
+        deviation = np.sqrt(np.where(is_searched, maps.variance, 1))
+        raw = maps.match * is_searched / deviation
         if not raw.any():
-            return cls(raw, raw, np.zeros_like(is_searched), fwhm, fwhm)
+            return cls(raw, raw, np.zeros_like(is_searched), raw, fwhm, sky.center)
 
         # Start from a geometric mean, which a source hardly moves. It is 0.66 for unit noise.
         is_noise, is_peak = is_searched, np.zeros_like(is_searched)
@@ -71,11 +76,10 @@ class Calibrated:
             prior = broad, _PRIOR_AREA * fwhm**2
             spread = np.sqrt(radial_mean(raw**2, is_noise, radius, _NARROW * fwhm, prior))
         is_searched &= spread > 0
-        beam = _beam(
-            np.where(is_noise & is_searched, raw / np.where(is_searched, spread, 1), np.nan)
-        )
+        noise = np.divide(raw, spread, where=is_noise & is_searched, out=np.full_like(raw, np.nan))
+        error = spread * deviation / response
         return cls(
-            maps.match / response, spread / np.sqrt(response), is_searched, beam or fwhm / 3, fwhm
+            maps.match / response, error, is_searched, _beam(noise, sky, fwhm), fwhm, sky.center
         )
 
     @cached_property
@@ -92,6 +96,16 @@ class Calibrated:
         )
         return float(error / weight) if weight else math.inf
 
+    def beam_at(self, row: float, column: float) -> Floats:
+        """The matrix whose columns are the beam's radial and tangential σ, as (row, column)."""
+        angle = math.atan2(row - self.center[0], column - self.center[1])
+        axes = np.array([[math.sin(angle), math.cos(angle)], [math.cos(angle), -math.sin(angle)]])
+        return np.asarray(axes * self.beam[:, round(row), round(column)])
+
+    @cached_property
+    def _beam_areas(self) -> float:
+        return float(np.sum(1 / self.beam.prod(axis=0)[self.is_searched]))
+
     def significance(self, snr: float, separation: float) -> float:
         """The Gaussian deviate that is as rare as this S/N, at one position."""
         samples = _samples(separation, self.fwhm)
@@ -103,8 +117,8 @@ class Calibrated:
 
         Rice's formula counts the peaks that a smooth Gaussian field is expected to have.
         """
-        u, pixels = max(significance, 1.0), int(self.is_searched.sum())
-        peaks = pixels / self.beam**2 * u * math.exp(-(u**2) / 2) / (2 * math.pi) ** 1.5
+        u = max(significance, 1.0)
+        peaks = self._beam_areas * u * math.exp(-(u**2) / 2) / (2 * math.pi) ** 1.5
         return -math.expm1(-max(peaks, float(special.ndtr(-significance))))
 
 
@@ -119,14 +133,22 @@ def _samples(separation: ArrayLike, fwhm: float) -> Floats:
     return np.asarray(2 * math.pi * np.maximum(np.divide(separation, fwhm), 1) - 1)
 
 
-def _beam(noise: Floats) -> float | None:
-    """Behind an optimal filter a source has the shape of the noise's autocorrelation.
+def _beam(noise: Floats, sky: Sky, fwhm: float) -> Floats:
+    """A peak's radial and tangential width at each pixel. `noise` is NaN where it is unknown.
 
-    Its curvature at the top is the mean squared slope of noise with unit variance.
+    Behind an optimal filter a source has the shape of the noise's autocorrelation, whose curvature
+    is the mean squared slope. Along a row that is radial cos²θ + tangential sin²θ.
     """
-    steps = np.concatenate([np.diff(noise, axis=axis).ravel() for axis in (0, 1)])
-    steps = steps[~np.isnan(steps)]
-    if not steps.any():
-        return None
-    correlation = max(1 - float(np.mean(steps**2)) / 2, 0.2)  # between neighbours
-    return math.sqrt(-0.5 / math.log(correlation))
+    down, across = (np.diff(noise, axis=axis, append=np.nan) ** 2 for axis in (0, 1))
+    is_used = (down > 0) & (across > 0)
+    if not is_used.any():
+        return np.full((2, *noise.shape), fwhm / 3)
+    rows = np.arange(len(noise))[:, None] - sky.center[0]
+    cosine = 1 - 2 * rows**2 / np.maximum(sky.radius, 0.5) ** 2  # of 2θ
+    total, excess = (
+        radial_mean(one, is_used, sky.radius, _BEAM_WINDOW * fwhm)
+        for one in (across + down, 2 * (across - down) * cosine)
+    )
+    excess = np.clip(excess, -0.7 * total, 0.7 * total)
+    correlation = 1 - np.stack([total + excess, total - excess]) / 4  # between neighbours
+    return np.asarray(np.sqrt(-0.5 / np.log(np.clip(correlation, 0.2, 1 - 1e-9))))

@@ -1,6 +1,7 @@
 """Finding the star by the symmetry of its halo, since its core may be saturated or masked."""
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import fft, ndimage
 
 from prewhiten.arrays import Floats
@@ -8,26 +9,64 @@ from prewhiten.errors import InputError
 
 __all__ = ["checked_center", "measure_center", "vertex"]
 
+_HALO = 6  # PSF widths from the star, within which its light decides
+
 
 def measure_center(image: Floats, fwhm: float) -> tuple[float, float]:
-    """The point about which a half turn changes the image least. It may hold NaN.
-
-    An image convolved with itself peaks at twice that point.
-    """
+    """The point about which the image, which may hold NaN, is most nearly round."""
     is_known = np.isfinite(image)
     # The square root keeps one bright speckle or companion from outvoting the halo.
     light = np.sqrt(np.maximum(np.where(is_known, image - np.median(image[is_known]), 0), 0))
-    if not is_known.all():
-        filled, weight = (ndimage.gaussian_filter(one, fwhm / 2) for one in (light, 1.0 * is_known))
-        light = np.where(is_known, light, filled / np.maximum(weight, 0.05))
+    fine, broad = (
+        ndimage.gaussian_filter(light, width)
+        / np.maximum(ndimage.gaussian_filter(1.0 * is_known, width), 0.01)
+        for width in (fwhm / 4, 2 * fwhm)
+    )
     # The outer halo is cut off by the frame, which need not be centred on it.
-    detail = ndimage.gaussian_filter(light, fwhm / 4) - ndimage.gaussian_filter(light, 2 * fwhm)
+    detail = (fine - broad) * is_known
     if not detail.any():
         return (image.shape[0] - 1) / 2, (image.shape[1] - 1) / 2
-    shape = [fft.next_fast_len(2 * size, real=True) for size in image.shape]
-    match = fft.irfft2(fft.rfft2(detail, shape) ** 2, shape)
-    row, column = vertex(match, *np.unravel_index(match.argmax(), match.shape))
-    return row / 2, column / 2
+    # Speckles on the diffraction rings are odd under a half turn, so that alone can be misled.
+    turned = _half_turn_center(detail, is_known)
+    rounded = _roundest(detail, is_known, turned, fwhm)
+    agreed = (turned + rounded) / 2 if np.hypot(*(turned - rounded)) < fwhm / 8 else rounded
+    row, column = np.clip(agreed, 0, np.array(image.shape) - 1).tolist()
+    return row, column
+
+
+def _half_turn_center(detail: Floats, is_known: NDArray[np.bool_]) -> Floats:
+    """An image convolved with itself peaks at twice the point about which it is symmetric."""
+    shape = [fft.next_fast_len(2 * size, real=True) for size in detail.shape]
+    values, squares, known = (fft.rfft2(one, shape) for one in (detail, detail**2, is_known))
+    energy = fft.irfft2(squares * known, shape)  # of the pixels whose opposites are known
+    match = fft.irfft2(values**2, shape) / np.maximum(energy, energy.max() / 2)
+    return np.divide(vertex(match, *np.unravel_index(match.argmax(), match.shape)), 2).astype(float)
+
+
+def _roundest(detail: Floats, is_known: NDArray[np.bool_], center: Floats, fwhm: float) -> Floats:
+    """Search near `center` for the point whose radial profile explains the most."""
+    y, x = np.mgrid[: len(detail), : detail.shape[1]]
+    is_used = is_known & (np.hypot(y - center[0], x - center[1]) < _HALO * fwhm)
+    y, x, values = y[is_used], x[is_used], detail[is_used]
+
+    def explained(row: float, column: float) -> float:
+        # Each pixel is shared between two rings, so that the sum changes smoothly.
+        outer, rings = np.modf(np.sqrt((y - row) ** 2 + (x - column) ** 2) * (4 / fwhm))
+        both, shares = np.concatenate([rings, rings + 1]).astype(np.intp), np.r_[1 - outer, outer]
+        sums = np.bincount(both, shares * np.tile(values, 2))
+        return float(np.sum(sums**2 / (np.bincount(both, shares) + 1e-9)))
+
+    for step, count in ((fwhm / 4, 3), (fwhm / 12, 1)):
+        offsets = step * np.arange(-count, count + 1)
+        found = np.array(
+            [
+                [explained(row, column) for column in center[1] + offsets]
+                for row in center[0] + offsets
+            ]
+        )
+        best = vertex(found, *np.unravel_index(found.argmax(), found.shape))
+        center = center + step * (np.array(best) - count)
+    return center
 
 
 def vertex(image: Floats, row: np.intp | int, column: np.intp | int) -> tuple[float, float]:

@@ -13,8 +13,11 @@ class Maps(NamedTuple):
 
     match: Floats  # b = sᵀK⁻¹x
     response: Floats  # a = sᵀK⁻¹s, which is what a unit of flux adds to b
+    variance: Floats  # of b, up to a factor that changes slowly with the radius; a, if K is true
     coverage: Floats  # the share of the frames that see the pixel
 
 
 class Detector(Protocol):
+    null_peaks: Floats  # the highest S/N in each of some held-out cases with no source, if any
+
     def __call__(self, cube: Cube) -> Maps: ...

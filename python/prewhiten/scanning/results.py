@@ -15,7 +15,7 @@ class Candidate:
     Attributes
     ----------
     row, column, position_error
-        In the derotated map, in pixels. The error is that of either.
+        In the derotated map, in pixels. The error is the root mean square of theirs.
     separation, separation_error
         From the star, in the scan's `separation_unit`.
     angle, angle_error

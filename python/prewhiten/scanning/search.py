@@ -34,6 +34,7 @@ _FEWEST_FRAMES, _USEFUL_FRAMES, _MOST_FRAMES = (
 )  # that the sequence alone is modelled on
 _SMEAR = 0.25  # PSF widths that a source at the field's edge may move within averaged frames
 _LEAST_SIDE = 4  # PSF widths
+_WRONG_SIGN_SNR, _WRONG_SIGN_LEAD = 6.0, 1.3
 _IMAGES_HELD, _CHUNK_BYTES = 40, 48 << 20
 
 
@@ -81,13 +82,13 @@ def scan(
     units, team = Units.of(pixel_scale, star_flux), local_team(threads, memory)
     offset = real_number("The offset to north", north_offset)
     if read_noise is not None and train is None:
-        raise InputError("The read noise describes training cases; give them, or leave it out.")
+        raise InputError("The read noise describes training cases, but there are none.")
     frames, point = _settled(team, Cube.read(cube)), Psf.read(psf)
     if min(frames.shape) < _LEAST_SIDE * point.fwhm:
         raise InputError(
             f"The frames of {frames.name} are {shape_text(frames.shape)}, but the PSF is "
-            f"{point.fwhm:.3g} pixels wide. Give frames at least {_LEAST_SIDE} widths across, and a "
-            "PSF on the same grid."
+            f"{point.fwhm:.3g} pixels wide. Give frames at least {_LEAST_SIDE} widths across, and "
+            "a PSF on the same grid."
         )
     name, degrees = (
         ("", np.zeros(len(frames))) if angles is None else read_angles(angles, len(frames))
@@ -116,14 +117,9 @@ def scan(
             detector = TrainedDetector(team, sky, point, train, read_noise)
             described["read"].append(detector.summary)
         described["frames_used"] = len(frames)
-        found = _search(detector, frames, sky, point, inner=point.fwhm if train is None else 0)
+        found = _search(detector, frames, sky, point, cautions)
 
     maps = found.maps
-    if not found.has_settled:
-        cautions.append(
-            "The fit of the brightest sources did not settle, so their errors are too small. They "
-            "may be extended or saturated, or the PSF may be wrong."
-        )
     flux, error = (
         np.where(maps.is_searched, one * units.flux, np.nan) for one in (maps.flux, maps.error)
     )
@@ -131,7 +127,7 @@ def scan(
         snr=maps.snr,
         flux=flux,
         error=error,
-        candidates=candidates(found, sky, units),
+        candidates=candidates(found, sky, units, detector.null_peaks),
         contrast=contrast_curve(maps, sky, units),
         center=star,
         fwhm=point.fwhm,
@@ -181,16 +177,20 @@ def _binned(cube: Cube, sky: Sky, fwhm: float) -> tuple[Cube, Sky]:
     return fewer, replace(sky, radians=radians)
 
 
-def _search(detector: Detector, cube: Cube, sky: Sky, psf: Psf, inner: float) -> sources.Found:
+def _search(
+    detector: Detector, cube: Cube, sky: Sky, psf: Psf, cautions: list[str]
+) -> sources.Found:
+    # Without training, the star itself cannot be told from a source.
+    inner = psf.fwhm * isinstance(detector, SeparableDetector)
+
     def measure(removed: list[sources.Source]) -> Calibrated:
         def subtract(frames: Floats, chunk: slice) -> None:
             for row, column, flux in removed:
                 psf.add_to(frames, sky.places(row, column, chunk), -flux)
 
         places = [(one.row, one.column) for one in removed]
-        maps = Calibrated.of(
-            detector(replace(cube, edit=subtract)), sky.radius, psf.fwhm, inner, places
-        )
+        raw = detector(replace(cube, edit=subtract))
+        maps = Calibrated.of(raw, sky, psf.fwhm, inner, places)
         if not maps.is_searched.any():
             raise InputError(
                 f"No part of the sky shows noise in half the frames of {cube.name}, so there is "
@@ -198,4 +198,19 @@ def _search(detector: Detector, cube: Cube, sky: Sky, psf: Psf, inner: float) ->
             )
         return maps
 
-    return sources.find_sources(measure)
+    first = measure([])
+    if isinstance(detector, SeparableDetector) and np.ptp(sky.radians) > 0:
+        mirrored = detector.aligned(replace(sky, radians=-sky.radians))
+        other = Calibrated.of(mirrored, sky, psf.fwhm, inner, []).snr.max()
+        if other > max(_WRONG_SIGN_SNR, _WRONG_SIGN_LEAD * first.snr.max()):
+            cautions.append(
+                f"With the angles negated, a source stands out more: S/N {other:.0f} against "
+                f"{first.snr.max():.0f}, before any is removed. The angles may have the wrong sign."
+            )
+    found = sources.find_sources(first, measure)
+    if not found.has_settled:
+        cautions.append(
+            "The fit of the brightest sources did not settle, so their errors are too small. They "
+            "may be extended or saturated, or the PSF may be wrong."
+        )
+    return found

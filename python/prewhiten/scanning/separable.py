@@ -59,6 +59,7 @@ class SeparableDetector:
 
     def __init__(self, team: Team, sky: Sky, psf: Psf, resources: ExitStack) -> None:
         self._team, self._sky, self._fwhm = team, sky, psf.fwhm
+        self.null_peaks = np.empty(0)
         self._moves = bool(np.ptp(sky.radians) > 0)
         rows, columns = (fft.next_fast_len(n + math.ceil(2 * psf.fwhm), True) for n in sky.shape)
         self._padded = rows, columns
@@ -86,7 +87,7 @@ class SeparableDetector:
             self._filtered = np.memmap(file, np.float32, "r+", shape=shape)
 
     def __call__(self, cube: Cube) -> Maps:
-        moments, engine = cube.moments(), self._team.engine
+        moments = cube.moments()
         scale, is_live = self._scale(cube, moments)
         self._filter(cube, moments.mean if self._moves else self._halo(moments, is_live), scale)
         live = is_live.ravel()[self._order]
@@ -98,14 +99,20 @@ class SeparableDetector:
             ndimage.gaussian_filter(one * is_live, _LOCAL * self._fwhm) for one in (power, usual)
         )
         weight = scale * np.minimum(usual / np.maximum(power, 1e-30), 4)
-        unit, match = weight.max(), np.zeros(self._sky.shape)
-        for chunk in cube.chunks():
+        self._weight = weight / weight.max()
+        self._fixed = response * self._weight * scale * moments.known, moments.known * is_live
+        self._chunks = cube.chunks()
+        return self.aligned(self._sky)
+
+    def aligned(self, sky: Sky) -> Maps:
+        """The maps of the last cube. Whitening is the same for angles of either sign."""
+        engine, match = self._team.engine, np.zeros(sky.shape)
+        for chunk in self._chunks:
             whitened = self._image(self._filtered[:, chunk].sum(axis=0))
-            whitened *= (weight / unit).astype(np.float32)
-            self._sky.add_aligned(engine, whitened, chunk, match)
-        response *= weight * scale * moments.known / unit
-        coverage = moments.known * is_live
-        return Maps(match, *(self._sky.mean_aligned(engine, one) for one in (response, coverage)))
+            whitened *= self._weight.astype(np.float32)
+            sky.add_aligned(engine, whitened, chunk, match)
+        response, coverage = (sky.mean_aligned(engine, one) for one in self._fixed)
+        return Maps(match, response, response, coverage)
 
     def _make_bands(self, psf: Psf) -> Iterator[_Band]:
         fy, fx = fft.fftfreq(self._padded[0])[:, None], fft.rfftfreq(self._padded[1])
@@ -129,9 +136,9 @@ class SeparableDetector:
                 yield _Band((response / gain).astype(np.complex64), overlap, area, gain / whole)
 
     def _scale(self, cube: Cube, moments: Moments) -> tuple[Floats, NDArray[np.bool_]]:
-        """About 1/σ for each pixel, and 0 where it never varies, as in a masked or padded region."""
+        """About 1/σ for each pixel, and 0 where it never varies, as in masks and padding."""
         variance = moments.variance
-        if not self._moves:  # nothing is known to be steady, so the halo's roughness counts too
+        if not self._moves:  # the mean stays in, so the halo's roughness counts too
             rough = moments.mean - self._halo(moments, moments.known > 0)
             variance = np.where(variance > 0, variance + np.nan_to_num(rough) ** 2, 0)
         is_live = variance > 1e-20 * variance.max()

@@ -22,7 +22,7 @@ __all__ = ["Found", "Source", "find_sources", "value_at"]
 BRIGHT = 5.0  # the S/N from which a source is removed
 LISTED = 3.0
 MOST_REMOVED = 50
-_MOST_ROUNDS = 12
+_MOST_ROUNDS = 20
 _LOBES = 0.4  # a peak below this share of the highest may be one of that source's own lobes
 _SETTLED = 1.5  # standard errors; each round leaves about a third of the last one's step
 
@@ -40,16 +40,17 @@ class Found(NamedTuple):
     has_settled: bool
 
 
-def find_sources(measure: Callable[[list[Source]], Calibrated]) -> Found:
-    """``measure(sources)`` gives the maps of the data less those sources."""
+def find_sources(maps: Calibrated, measure: Callable[[list[Source]], Calibrated]) -> Found:
+    """From the data's maps. ``measure(sources)`` gives those of the data less the sources."""
     fitted: list[Source] = []
-    for _ in range(_MOST_ROUNDS):
-        subtracted, maps = fitted, measure(fitted)
+    for turn in range(_MOST_ROUNDS):
+        subtracted, maps = fitted, measure(fitted) if turn else maps
         steps = [_refined(maps, one) for one in subtracted]
-        fitted = [one for one, _ in steps if one.flux > 0]
+        fitted = [one for one, _ in steps if one.flux > LISTED * maps.error_at(*one[:2])]
         largest = max((size for _, size in steps), default=0.0)
         peaks = _peaks(maps, fitted)
-        least = max(BRIGHT, _LOBES * max([largest, *(snr for _, snr in peaks[:1])]))
+        # What is left of a source that is not yet fitted must not pass for another.
+        least = max(BRIGHT, largest, *(_LOBES * snr for _, snr in peaks[:1]))
         bright = [one for one, snr in peaks if snr >= least][: MOST_REMOVED - len(fitted)]
         has_settled = not bright and largest < _SETTLED
         if has_settled:
@@ -92,18 +93,26 @@ def _refined(maps: Calibrated, source: Source) -> tuple[Source, float]:
     height, slope = value_at(maps.snr, source.row, source.column)
     error = maps.error_at(source.row, source.column)
     flux = source.flux + height * error
-    move = maps.beam**2 * slope * error / max(flux, source.flux)
-    move *= min(1, maps.beam / 2 / max(math.hypot(*move), 1e-9))
+    beam = maps.beam_at(source.row, source.column)
+    misplacement = slope @ beam  # in standard errors, along each of the beam's axes
+    step = misplacement * error / max(flux, source.flux)
+    move = beam @ step / max(1, 2 * math.hypot(*step))
     row, column = np.clip(move + source[:2], 0, np.array(maps.snr.shape) - 1).tolist()
     if not maps.is_searched[round(row), round(column)]:
         row, column = source[:2]
-    return Source(row, column, flux), math.hypot(height, *(maps.beam * slope))
+    return Source(row, column, flux), math.hypot(height, *misplacement)
 
 
 def _restored(maps: Calibrated, sources: list[Source]) -> Calibrated:
-    rows, columns = map(np.arange, maps.snr.shape)
     snr = maps.snr.copy()
     for row, column, flux in sources:
-        down, across = (np.exp(-((d / maps.beam) ** 2) / 2) for d in (rows - row, columns - column))
-        snr += flux / maps.error_at(row, column) * np.outer(down, across)
+        beam = maps.beam_at(row, column)
+        reach = math.ceil(8 * np.abs(beam).max())
+        near = tuple(
+            slice(max(round(at) - reach, 0), min(round(at) + reach + 1, size))
+            for at, size in zip((row, column), snr.shape, strict=True)
+        )
+        offsets = np.moveaxis(np.mgrid[near], 0, -1) - (row, column)
+        squares = np.sum((offsets @ np.linalg.inv(beam).T) ** 2, axis=-1)
+        snr[near] += flux / maps.error_at(row, column) * np.exp(-squares / 2)
     return replace(maps, flux=snr * maps.error)

@@ -7,8 +7,10 @@ With Q = I + RᵀD⁻¹R, a source s at any position has
 and each of the L entries of RᵀD⁻¹s, over all positions, is one correlation with the PSF.
 """
 
+import math
+
 import numpy as np
-from scipy import fft
+from scipy import fft, ndimage
 
 from prewhiten.arrays import Floats, shape_text
 from prewhiten.covariance import estimate_measured, estimate_noiseless
@@ -47,7 +49,7 @@ class TrainedDetector:
                 "sequences of that shape, or on single frames of that size."
             )
         training = Training.of(absent, None, signal=None, read_noise=read_noise, roi=None)
-        own_bytes = hotelling_bytes(team, training, Method()) + 24 * len(absent) * sky.radius.size
+        own_bytes = hotelling_bytes(team, training, Method()) + 32 * len(absent) * sky.radius.size
         (absent,) = settle(team, [absent], own_bytes, pixel_run_bytes([absent]))
         self.summary, anything = absent.summary, np.ones(absent.pixels)  # estimates want a signal
         self._covariance = (
@@ -65,7 +67,7 @@ class TrainedDetector:
         self._padded = rows, columns
         self._transfer = psf.transfer(self._padded)
         self._sharpening = sky.sharpening(fft.fftfreq(rows)[:, None], fft.rfftfreq(columns))
-        self._response = self._find_response()
+        self._expected = self._find_expected(psf.fwhm, is_noiseless=read_noise is not None)
 
     def __call__(self, cube: Cube) -> Maps:
         match, known = np.zeros(self._sky.shape), np.zeros(self._sky.shape)
@@ -90,7 +92,8 @@ class TrainedDetector:
                 self._add(self._correlate(solved * is_known), frames, match)
         engine = self._team.engine
         coverage, in_field = (self._sky.mean_aligned(engine, one) for one in (known, known * 0 + 1))
-        return Maps(match, self._response * coverage / np.maximum(in_field, 1e-9), coverage)
+        response, variance = self._expected * coverage / np.maximum(in_field, 1e-9)
+        return Maps(match, response, variance, coverage)
 
     def _correlate(self, images: Floats, transfer: Floats | None = None) -> Floats:
         """With the PSF, unless another `transfer` function is given."""
@@ -105,7 +108,8 @@ class TrainedDetector:
         self._sky.add_aligned(self._team.engine, images / unit, frames, part)
         total += part * unit
 
-    def _find_response(self) -> Floats:
+    def _find_expected(self, fwhm: float, *, is_noiseless: bool) -> Floats:
+        """The maps a, and the variance of b."""
         covariance, shape = self._covariance, self._sky.shape
         (cases,), trust = covariance.factor.terms, 1 / covariance.diagonal.reshape(self._mean.shape)
 
@@ -123,11 +127,23 @@ class TrainedDetector:
         for case in track(range(len(cases)), "Correlating"):
             column = (cases.read(slice(case, case + 1))[0] - self._mean) * covariance.weights[case]
             seen[case] = over_frames(self._correlate(column * trust))
-        explained = seen.reshape(len(cases), -1)
-        for root in covariance.roots_of_q:
-            explained = root.forward(explained)
+        # Row i of Q⁻¹RᵀD⁻¹s is case i's own b. Over Q⁻¹ᵢᵢ, it is that of a K without the case.
+        root = np.eye(len(cases))
+        for factor in covariance.roots_of_q:
+            root = factor.forward(root)
+        explained = root @ seen.reshape(len(cases), -1)
         lost = np.einsum("lp,lp->p", explained, explained).reshape(shape)
         response = np.maximum(white - lost, _LEAST_SHARE * np.abs(white))
+        own = (root.T @ explained).reshape(seen.shape) ** 2
+        variance = np.tensordot((covariance.weights * np.sum(root**2, axis=0)) ** -2, own, 1) / len(
+            cases
+        )
+        if is_noiseless:  # photon and read noise, wᵀDw, which the cases lack
+            variance += np.maximum(response - own.sum(axis=0), 0)
+        # Few cases give a ragged ratio.
+        ratio = ndimage.gaussian_filter(variance / np.maximum(response, math.ulp(0)), fwhm / 4)
+        expected = np.stack([response, ratio * response])
         if len(self._mean) > 1:
-            return np.asarray(response)
-        return self._sky.mean_aligned(self._team.engine, response) * len(self._sky.radians)
+            return expected
+        means = [self._sky.mean_aligned(self._team.engine, one) for one in expected]
+        return np.stack(means) * len(self._sky.radians)
