@@ -14,18 +14,17 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage, special
 
 from prewhiten.arrays import Floats
-from prewhiten.scanning.detector import Maps
+from prewhiten.scanning.detector import LEAST_COVERAGE, Maps
 from prewhiten.scanning.rings import radial_mean
 from prewhiten.scanning.sky import Sky
 
-__all__ = ["Calibrated", "five_sigma_threshold"]
+__all__ = ["Calibrated", "five_sigma_threshold", "observed_false_alarm"]
 
 # Lengths are in PSF widths.
 _NARROW, _BROAD, _BEAM_WINDOW = 0.3, 1.0, 2.0  # standard deviations of the windows over radius
 _PRIOR_AREA = 1.0  # what the broad window's spread counts for in the narrow one's
 _SUSPECT = 3.3  # a peak this high may be a source, so it is not counted as noise,
 _SUSPECT_REACH = 1.2  # nor are the dark lobes within this distance of it
-_LEAST_COVERAGE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +49,7 @@ class Calibrated:
     ) -> Self:
         """`removed` are the places where a source was fitted, and so took the noise with it."""
         radius = sky.radius
-        is_searched = (maps.coverage >= _LEAST_COVERAGE) & (maps.response > 0) & (radius >= inner)
+        is_searched = (maps.coverage >= LEAST_COVERAGE) & (maps.response > 0) & (radius >= inner)
         is_searched &= maps.variance > 0
         response = np.where(is_searched, maps.response, np.inf)
         deviation = np.sqrt(np.where(is_searched, maps.variance, 1))
@@ -120,6 +119,14 @@ class Calibrated:
         u = max(significance, 1.0)
         peaks = self._beam_areas * u * math.exp(-(u**2) / 2) / (2 * math.pi) ** 1.5
         return -math.expm1(-max(peaks, float(special.ndtr(-significance))))
+
+
+def observed_false_alarm(snr: float, null_peaks: Floats) -> float:
+    """By a Gumbel law with the moments of those peaks. Raw speckles have heavier tails than t."""
+    if len(null_peaks) < 2 or not (scale := null_peaks.std(ddof=1) * math.sqrt(6) / math.pi):
+        return 0.0
+    excess = (snr - null_peaks.mean()) / scale + np.euler_gamma
+    return -math.expm1(-math.exp(min(-excess, 50)))
 
 
 def five_sigma_threshold(separation: Floats, fwhm: float) -> Floats:

@@ -5,7 +5,9 @@ from typing import NamedTuple, Protocol
 from prewhiten.arrays import Floats
 from prewhiten.scanning.cube import Cube
 
-__all__ = ["Detector", "Maps"]
+__all__ = ["LEAST_COVERAGE", "Detector", "Maps"]
+
+LEAST_COVERAGE = 0.5  # the share of the frames that must see a pixel for it to be searched
 
 
 class Maps(NamedTuple):

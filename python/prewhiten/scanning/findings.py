@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from prewhiten.arrays import Floats
 from prewhiten.errors import InputError
-from prewhiten.scanning.calibration import Calibrated, five_sigma_threshold
+from prewhiten.scanning.calibration import Calibrated, five_sigma_threshold, observed_false_alarm
 from prewhiten.scanning.results import Candidate, ContrastCurve
 from prewhiten.scanning.sky import Sky
 from prewhiten.scanning.sources import Found
@@ -41,7 +42,7 @@ class Units(NamedTuple):
         return cls(*length, *light)
 
 
-def candidates(found: Found, sky: Sky, units: Units) -> list[Candidate]:
+def candidates(found: Found, sky: Sky, units: Units, null_peaks: Floats) -> list[Candidate]:
     maps, ranked = found.maps, []
     for index, (row, column, flux) in enumerate(found.sources):
         north, west = row - sky.center[0], column - sky.center[1]
@@ -60,7 +61,7 @@ def candidates(found: Found, sky: Sky, units: Units) -> list[Candidate]:
             flux=flux * units.flux,
             flux_error=error * units.flux,
             snr=snr,
-            false_alarm=maps.false_alarm(significance),
+            false_alarm=max(maps.false_alarm(significance), observed_false_alarm(snr, null_peaks)),
             removed=index < found.removed,
         )
         ranked.append(((significance, snr), candidate))

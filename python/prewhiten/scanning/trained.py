@@ -23,7 +23,7 @@ from prewhiten.parallel import Team
 from prewhiten.parallel.slabs import pixel_run_bytes, settle
 from prewhiten.progress import track
 from prewhiten.scanning.cube import Cube
-from prewhiten.scanning.detector import Maps
+from prewhiten.scanning.detector import LEAST_COVERAGE, Maps
 from prewhiten.scanning.psf import Psf
 from prewhiten.scanning.sky import Sky
 
@@ -49,7 +49,7 @@ class TrainedDetector:
                 "sequences of that shape, or on single frames of that size."
             )
         training = Training.of(absent, None, signal=None, read_noise=read_noise, roi=None)
-        own_bytes = hotelling_bytes(team, training, Method()) + 32 * len(absent) * sky.radius.size
+        own_bytes = hotelling_bytes(team, training, Method()) + 40 * len(absent) * sky.radius.size
         (absent,) = settle(team, [absent], own_bytes, pixel_run_bytes([absent]))
         self.summary, anything = absent.summary, np.ones(absent.pixels)  # estimates want a signal
         self._covariance = (
@@ -67,6 +67,7 @@ class TrainedDetector:
         self._padded = rows, columns
         self._transfer = psf.transfer(self._padded)
         self._sharpening = sky.sharpening(fft.fftfreq(rows)[:, None], fft.rfftfreq(columns))
+        self.null_peaks = np.empty(0)
         self._expected = self._find_expected(psf.fwhm, is_noiseless=read_noise is not None)
 
     def __call__(self, cube: Cube) -> Maps:
@@ -134,16 +135,18 @@ class TrainedDetector:
         explained = root @ seen.reshape(len(cases), -1)
         lost = np.einsum("lp,lp->p", explained, explained).reshape(shape)
         response = np.maximum(white - lost, _LEAST_SHARE * np.abs(white))
-        own = (root.T @ explained).reshape(seen.shape) ** 2
-        variance = np.tensordot((covariance.weights * np.sum(root**2, axis=0)) ** -2, own, 1) / len(
-            cases
-        )
+        own = (root.T @ explained).reshape(seen.shape)
+        held_out = own / (covariance.weights * np.sum(root**2, axis=0))[:, None, None]
+        variance = np.einsum("lrc,lrc->rc", held_out, held_out) / len(cases)
         if is_noiseless:  # photon and read noise, wᵀDw, which the cases lack
-            variance += np.maximum(response - own.sum(axis=0), 0)
+            variance += np.maximum(response - np.einsum("lrc,lrc->rc", own, own), 0)
         # Few cases give a ragged ratio.
         ratio = ndimage.gaussian_filter(variance / np.maximum(response, math.ulp(0)), fwhm / 4)
         expected = np.stack([response, ratio * response])
         if len(self._mean) > 1:
+            is_seen = self._sky.mean_aligned(self._team.engine, np.ones(shape)) >= LEAST_COVERAGE
+            held_out *= is_seen / np.sqrt(np.maximum(expected[1], math.ulp(0)))
+            self.null_peaks = held_out.max(axis=(1, 2))
             return expected
         means = [self._sky.mean_aligned(self._team.engine, one) for one in expected]
         return np.stack(means) * len(self._sky.radians)
