@@ -112,22 +112,22 @@ def pca_detectability(study, settings, bands, count=None):
 def detectability(clean, psf, angles):
     """VIP is tuned on negated angles, as we were, and both are judged on the true ones."""
     tuning, merits = Study(clean, psf, -angles), {}
-    bands = [*product((0.5, 0.8, 1.1, 1.5), (2, 3, 5))]
-    for settings in product((1.5, 2.5), (6, 12, 20), (0.1, 0.35)):
+    bands = [*product((0.5, 0.8, 1.1, 1.4), (1.5, 2, 3))]
+    for settings in product((1.5, 2.5, 4), (6, 12, 20), (0.15, 0.35, 0.6)):
         for band, found in pca_detectability(tuning, settings, bands, 6).items():
             merits[settings, band] = geometric_mean(found)
     settings, band = max(merits, key=merits.get)
     print(f"VIP's high-pass, components and rotation: {settings}; its band-pass: {band}")
 
     table("Fakes", "Method", *RADII, "Geometric mean", "Ratio")
-    wrong = ndimage.gaussian_filter(
-        np.hypot(*np.mgrid[-19:20, -19:20]) == 0, 1.2 * FWHM / 2.355, output=float
-    )
+    squares, models = np.sum(np.mgrid[-19:20, -19:20] ** 2, axis=0), {"`scan`": psf}
+    for name, width in {"a Gaussian PSF": FWHM, "a Gaussian 20% too wide": 1.2 * FWHM}.items():
+        models[f"`scan`, with {name}"] = 0.5 ** (4 * squares / width**2)
     for strength in (STRENGTH, 2):
         study = Study(clean, psf, angles, strength)
         theirs = pca_detectability(study, settings, [band])[band]
         results = {"VIP's annular PCA": theirs}
-        for name, model in {"`scan`": psf, "`scan`, wrong PSF": wrong}.items():
+        for name, model in models.items():
             plain, *maps = (study.scan(one, model).snr for one in (clean, *study.cubes))
             results[name] = study.detectability(plain, maps)
         for name, found in results.items():

@@ -43,6 +43,7 @@ _RING_GROWTH = 1.12  # rings are one width wide, or this much wider than their r
 _RING_WINDOW = 1.5  # the standard deviation, in rings, of the window that samples C_time
 _LOCAL = 0.45  # and of those that smooth the variance of a pixel
 _SCALING = 0.8  # the share of the variance, in logarithm, that is divided out before filtering
+_CHORD_BINS = 400
 _PIECE_VALUES = 1 << 20
 _LAG_STEPS, _LONGEST_LAG = 32, 12  # in a width; widths
 
@@ -64,7 +65,10 @@ class SeparableDetector:
         rows, columns = (fft.next_fast_len(n + math.ceil(2 * psf.fwhm), True) for n in sky.shape)
         self._padded = rows, columns
         self._bands = [*self._make_bands(psf)]
-        self._chords = 2 * np.abs(np.sin(np.subtract.outer(sky.radians, sky.radians) / 2))
+        # How far apart a source lies in each two frames, for unit radius, in bins.
+        chords = 2 * np.abs(np.sin(np.subtract.outer(sky.radians, sky.radians) / 2)).ravel()
+        self._chords = chords.max() * np.linspace(0, 1, _CHORD_BINS) ** 2
+        self._chord_bins = np.searchsorted((self._chords[1:] + self._chords[:-1]) / 2, chords)
         self._pool = resources.enter_context(ThreadPoolExecutor(team.engine.threads))
 
         radius, edges = sky.radius.ravel(), [0.0]
@@ -212,7 +216,7 @@ class SeparableDetector:
             # A source is among the samples, so C learns a little of it, and removes that much.
             kept = 1 / (1 + usual[inside.start] * band.area * window[ring])
             radii = np.linspace(self._edges[ring], self._edges[ring + 1], 4)
-            responses = [np.sum(inverse * self._overlaps(band, radius)) for radius in radii]
+            responses = self._responses(band, inverse, radii)
             response[inside] = kept * band.gain * np.interp(self._radius[inside], radii, responses)
         return response, power, usual
 
@@ -226,10 +230,11 @@ class SeparableDetector:
             inverse -= inverse.mean(axis=1, keepdims=True)
         return np.asarray(inverse, np.float64)
 
-    def _overlaps(self, band: _Band, radius: float) -> Floats:
-        """What the band shows of a source in frame k, at the place where it is in frame j."""
-        lags = self._chords * (radius / self._fwhm * _LAG_STEPS)
-        return np.asarray(np.interp(lags, np.arange(len(band.overlap)), band.overlap))
+    def _responses(self, band: _Band, inverse: Floats, radii: Floats) -> Floats:
+        """sᵀC⁻¹s at each radius: each entry of C⁻¹, times the overlap of two frames' sources."""
+        weights = np.bincount(self._chord_bins, inverse.ravel(), len(self._chords))
+        lags = np.outer(radii / self._fwhm * _LAG_STEPS, self._chords)
+        return np.asarray(np.interp(lags, np.arange(len(band.overlap)), band.overlap) @ weights)
 
     def _image(self, by_radius: NDArray[Real]) -> NDArray[Real]:
         return np.take(by_radius, self._places, axis=-1).reshape(
