@@ -293,11 +293,46 @@ static void test_statuses(pw_run *run) {
     free_sample(&data);
 }
 
+/* A quarter turn moves every pixel of a square exactly, and any other must stay within bounds. */
+static void test_turning(pw_run *run) {
+    enum { SIDE = 9 };
+    float frame[SIDE * SIDE];
+    double sum[SIDE * SIDE] = {0};
+    const double turns[4] = {0, 1, 0.6, -0.8};
+    for (int i = 0; i < SIDE * SIDE; i++) frame[i] = (float)i;
+    pw_turning turning = {frame, 0, 1, {SIDE, SIDE}, {4, 4}, turns};
+    CHECK(pw_add_turned(run, &turning, sum) == PW_OK);
+    int moved = 0;
+    for (int i = 0; i < SIDE * SIDE; i++)
+        moved += sum[i] == frame[(SIDE - 1 - i % SIDE) * SIDE + i / SIDE];
+    CHECK(moved == SIDE * SIDE);
+    turning.count = 2;
+    CHECK(pw_add_turned(run, &turning, sum) == PW_OK);
+    CHECK(sum[4 * SIDE + 4] == 3 * frame[4 * SIDE + 4]);
+}
+
+static void test_file_rows(pw_run *run) {
+    FILE *file = tmpfile();
+    CHECK(file != NULL);
+    if (!file) return;
+    CHECK(fputs("0123456789", file) >= 0 && fflush(file) == 0);
+    char target[6];
+    const int64_t places[2] = {7, 1}, past_the_end[2] = {0, 8};
+    pw_file_rows rows = {fileno(file), 0, 2, 3, places, target};
+    CHECK(pw_read_rows(run, &rows) == PW_OK && memcmp(target, "789123", 6) == 0);
+    rows.places = past_the_end;
+    CHECK(pw_read_rows(run, &rows) == PW_NOT_READ && rows.error == 0);
+    CHECK(fclose(file) == 0);
+    CHECK(pw_read_rows(run, &rows) == PW_NOT_READ && rows.error != 0);
+}
+
 int main(void) {
     for (int32_t index = 0; pw_backend_name(index); index++) {
         pw_run run = {.backend = pw_backend_name(index), .threads = 1};
         printf("back end: %s\n", run.backend);
         test_statuses(&run);
+        test_turning(&run);
+        test_file_rows(&run);
         test_shape(&run, 2, 1, 1, 1);
         test_shape(&run, 13, 2, 16, 16);
         test_shape(&run, 50, 3, 7, 13);

@@ -38,6 +38,7 @@ _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d?\d?[.,]\d{3}")
 _SPACED_THOUSANDS = re.compile(r"[+-]?[1-9]\d?\d?([\s'\u2019]\d{3})+([.,]\d+)?")
 # Where a formula could start. Spreadsheets in some countries also split cells at ; or a tab.
 _FORMULA = re.compile(r"^(?=[\t\r]|\s*[=+@-])|(?<=[;\t])(?=[ \"]*[=+@-])")
+_HEADING = re.compile(r"(?!nan|inf)[^\W\d]", re.IGNORECASE)  # starts with a letter
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,14 +119,9 @@ def read_labels(path: str | PathLike[str]) -> list[str]:
 
 def read_numbers(path: Path) -> Floats:
     """Read a list of numbers: one on each line, or all on one. Lines of words may come first."""
-    lines = [(n, line.strip(" \t\n,;")) for n, line in enumerate(io.StringIO(_read_text(path)), 1)]
+    lines = [(n, one.strip(' \t\n,;"')) for n, one in enumerate(io.StringIO(_read_text(path)), 1)]
     lines = [(n, line) for n, line in lines if line and not line.startswith("#")]
-    lines = [
-        *dropwhile(
-            lambda pair: re.match(r'"?[^\W\d]', pair[1]) and not re.match("(?i)nan|inf", pair[1]),
-            lines,
-        )
-    ]
+    lines = [*dropwhile(lambda pair: _HEADING.match(pair[1]), lines)]
     # In a single row, commas part the numbers unless something else does.
     is_listed = len(lines) == 1 and not re.search(r";|[^,\s]\s", lines[0][1])
     rows = [(n, re.split(r"\s*,\s*" if is_listed else r"\s*;\s*|\s+", line)) for n, line in lines]
