@@ -317,7 +317,6 @@ class TestDicom:
         shutil.copy(pydicom_sample("test-SR.dcm"), ".")
         Path("VERSION").write_text("3")
         png("preview.png", BYTES)
-        np.save("signal.npy", BYTES)
         index = np.arange(12)[:, None, None]
         check(".", stored * (index + 1) / 4 - index)
         assert len(read(".", "").files) == 12
@@ -558,12 +557,45 @@ class TestMatlab:
 class TestMixedFolders:
     def test_arrays_win_over_previews_and_settings(self):
         np.save("cases.npy", CASES)
-        series()
         mat5("settings.mat", dose=1)
         for index, case in enumerate(CASES):
             png(f"{index}.png", case // 2)
         check(".", CASES)
         check(".:png", CASES // 2)
+
+    def test_a_case_in_each_array_wins_over_previews_and_a_stray_file(self):
+        tifffile.imwrite("flat.tif", BYTES)
+        png("summary.png", BYTES)
+        for index, case in enumerate(CASES):
+            np.save(f"{index}.npy", case)
+            png(f"{index}.png", BYTES)
+        check(".", CASES)
+
+    @pytest.mark.parametrize("masks", [1, 2])
+    @pytest.mark.parametrize("kind", ["TIFF", "PNG", "MetaImage", "DICOM"])
+    def test_masks_are_not_taken_for_the_cases(self, kind, masks):
+        writers = {"TIFF": ("tif", tifffile.imwrite), "PNG": ("png", png)}
+        suffix, write = writers.get(kind, ("mha", metaimage))
+        if kind == "DICOM":
+            series()
+        else:
+            for index, case in enumerate(CASES):
+                write(f"{index}.{suffix}", case)
+        for index in range(masks):
+            np.save(f"mask{index}.npy", BYTES)
+        refused(".", rf"several kinds: .*NumPy \({masks}\).*\.:{kind}")
+        check(f".:{kind}", CASES)
+
+    def test_a_mask_beside_one_file_of_cases(self):
+        metaimage("cases.mha", CASES)
+        np.save("mask.npy", BYTES)
+        refused(".", "several kinds")
+
+    def test_a_series_is_picked_by_number_beside_masks(self):
+        series(SeriesNumber=3)
+        np.savez("signal.npz", BYTES)
+        np.save("mask.npy", CASES)
+        check(".:3", CASES)
 
     def test_many_cases_win_over_single_files_and_their_previews(self):
         mat5("settings.mat", dose=1)

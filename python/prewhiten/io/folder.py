@@ -1,7 +1,6 @@
 """Which files of a folder are its cases, and in what order."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -17,26 +16,54 @@ from prewhiten.progress import track
 
 __all__ = ["read_folder"]
 
+Kinds = dict[str, list[Path]]
+
+_ARRAY_KINDS = ("NumPy", "FITS")
+
 
 def read_folder(folder: Path, wanted: str | None) -> Stored:
     """Read the folder's one file, its DICOM series, or a case from each of its files."""
     paths = _visible(folder, folder.iterdir())
-    if wanted and (asked := [p for p in paths if (kind_of(p) or "").lower() == wanted.lower()]):
-        return _read_cases(folder, asked, None)
+    kinds = _kinds(folder, paths)
+    if wanted and (asked := [kinds[kind] for kind in kinds if kind.lower() == wanted.lower()]):
+        return _read_cases(folder, asked[0], None)
 
-    arrays = [path for path in paths if kind_of(path) in ("NumPy", "FITS")]
-    if len(arrays) > 1:
-        return _read_cases(folder, arrays, wanted)
-    # An ensemble beside a DICOM series is its converted copy. One image is its signal or its mask.
-    lone = read_file(arrays[0]) if arrays and wanted is None else None
-    if lone and lone.values.ndim > 2:
-        return lone
-    series = _dicom_files(folder, paths)
-    if len(series) > 1:
+    arrays = [path for path in paths if kind_of(path) in _ARRAY_KINDS]
+    series = kinds.get("DICOM", [])
+    # A name beside a series is one of its numbers or descriptions.
+    if len(series) > 1 and (not arrays or (wanted and len(series) > len(arrays))):
         return _read_cases(folder, series, wanted)
     if arrays:
-        return lone or read_file(arrays[0], wanted)
-    return _read_cases(folder, _main_kind(folder, paths, series), wanted)
+        return _read_arrays(folder, arrays, kinds, wanted)
+    return _read_cases(folder, _main_kind(folder, paths, kinds), wanted)
+
+
+def _kinds(folder: Path, paths: list[Path]) -> Kinds:
+    kinds: Kinds = {}
+    for path in paths:
+        if (kind := kind_of(path)) and kind != "DICOM":
+            kinds.setdefault(kind, []).append(path)
+    if series := _dicom_files(folder, paths):
+        kinds["DICOM"] = series
+    return kinds
+
+
+def _read_arrays(folder: Path, arrays: list[Path], kinds: Kinds, wanted: str | None) -> Stored:
+    """Read the NumPy and FITS files, unless they may be the masks or signals of other cases."""
+    rivals = [len(files) for kind, files in kinds.items() if kind not in (*_ARRAY_KINDS, "PNG")]
+    if len(kinds.get("DICOM", ())) > 1 or max(rivals, default=0) > len(arrays):
+        raise _mixture(folder, kinds)
+    cases, lone = len(arrays), None
+    if cases == 1:
+        lone = read_file(arrays[0], wanted)
+        if lone.values.ndim > 2:
+            cases = lone.values.shape[0]
+        elif rivals:  # the other file may hold a whole ensemble
+            raise _mixture(folder, kinds)
+    stems = {path.stem for path in arrays}
+    if sum(path.stem not in stems for path in kinds.get("PNG", ())) > cases:
+        raise _mixture(folder, kinds)
+    return lone or _read_cases(folder, arrays, wanted)
 
 
 def _visible(folder: Path, paths: Iterable[Path]) -> list[Path]:
@@ -63,14 +90,8 @@ def _dicom_files(folder: Path, paths: list[Path]) -> list[Path]:
     return images(paths) or (images(_visible(folder, folder.rglob("*"))) if is_disc else [])
 
 
-def _main_kind(folder: Path, paths: list[Path], series: list[Path]) -> list[Path]:
+def _main_kind(folder: Path, paths: list[Path], kinds: Kinds) -> list[Path]:
     """Pass over previews, and a file of settings beside many cases. Anything else is a guess."""
-    kinds: dict[str, list[Path]] = defaultdict(list)
-    for path in paths:
-        if (kind := kind_of(path)) and kind != "DICOM":
-            kinds[kind].append(path)
-    if series:
-        kinds["DICOM"] = series
     if not kinds:
         inner = next((path for path in paths if path.is_dir()), None)
         advice = f"give a folder inside it, such as {inner}" if inner else "check the path"
@@ -83,9 +104,13 @@ def _main_kind(folder: Path, paths: list[Path], series: list[Path]) -> list[Path
     *lesser, most = others
     if previews <= len(most) and all(len(files) == 1 < len(most) for files in lesser):
         return most
+    raise _mixture(folder, kinds)
+
+
+def _mixture(folder: Path, kinds: Kinds) -> InputError:
     listing = ", ".join(f"{kind} ({len(files)})" for kind, files in kinds.items())
     example = source_text(folder, max(kinds, key=lambda kind: len(kinds[kind])))
-    raise InputError(
+    return InputError(
         f"{folder} holds files of several kinds: {listing}. Name one file, or pick the kind that "
         f"holds the cases, as in {example}"
     )
