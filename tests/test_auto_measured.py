@@ -199,3 +199,40 @@ def test_smooth_scans_do_not_mislead_it():
         absent, present, observer=["auto", "cho-lg"], **options
     ).results
     assert auto.d_prime > max(1.3, 0.95 * channels.d_prime)
+
+
+@pytest.mark.parametrize("name", ["auto", "cho-lg", "npw"])
+def test_asking_for_a_covariance_points_to_hotelling(rng, name):
+    observer = prewhiten.fit(*noise(rng, 2, 10), measured=True, observer=name)
+    with pytest.raises(prewhiten.InputError, match="observer='hotelling'"):
+        _ = observer.covariance
+
+
+def test_a_given_signal_that_is_out_of_place_is_overruled(rng):
+    signal = scaled(DISC, 3)
+    classes = noise(rng, 40), noise(rng, 40) + signal
+    observer = prewhiten.fit(*classes, signal=np.roll(DISC, (2, 2), (0, 1)), measured=True)
+    assert true_d_prime(observer, signal) > 2.6
+    assert "at 11.5,13)" in chosen(observer)
+
+
+@pytest.mark.parametrize("place", [(0, 0), (3, 5), (11, 13)])
+def test_a_hot_pixel_is_passed_over(rng, place):
+    signal, classes = scaled(DISC, 3), noise(rng, 2, 15)
+    classes[(..., *place)] += 1e4 * rng.normal(size=(2, 15))
+    observer = prewhiten.fit(classes[0], classes[1] + signal, signal=signal, measured=True)
+    assert observer.template[place] == 0
+    assert true_d_prime(observer, signal) > 2.8
+
+
+def test_many_cases_need_fewer_folds(rng):
+    absent, present = rng.normal(size=(2, 1000, 3, 3))
+    observer = prewhiten.fit(absent, present + 1, measured=True)
+    assert observer.provenance["choice"]["folds"] == 2
+
+
+def test_a_wide_spot_in_a_large_image(rng):
+    disc = np.hypot(*np.mgrid[:120, :130] - np.array([59.5, 64.5])[:, None, None]) < 25
+    absent, present = rng.normal(size=(2, 10, *disc.shape))
+    w = prewhiten.fit(absent, present + 0.07 * disc, measured=True).template
+    assert np.sum(w * disc) > 0.85 * np.linalg.norm(w) * np.linalg.norm(disc)

@@ -5,6 +5,7 @@ variances. So this is the shrinkage estimate, made on the cases' transforms with
 """
 
 import tempfile
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -43,11 +44,14 @@ def _long_axes(cases: Floats) -> tuple[int, ...]:
     return (-3, -2, -1) if cases.shape[-3] > 1 else (-2, -1)
 
 
-def transformed(team: Team, cases: Ensemble, resources: ExitStack) -> Ensemble:
-    """The cases' transforms: in memory if they take under a third of the room, or else on disk."""
+def transformed(
+    team: Team, cases: Ensemble, prepare: Callable[[Floats], Floats], resources: ExitStack
+) -> Ensemble:
+    """The prepared cases' transforms, on disk if they would take over a third of the room."""
     shape = (cases.chosen.size, cases.frames, *cases.image_shape)
     size, chunks = 8 * cases.chosen.size * cases.pixels, cases.chunks()
-    parts = (to_cosines(cases.read(one), team.engine.threads) for one in track(chunks, "Spectra"))
+    threads = team.engine.threads
+    parts = (to_cosines(prepare(cases.read(one)), threads) for one in track(chunks, "Spectra"))
     if size <= team.room // 3:
         team.room -= size
         values = np.empty(shape)

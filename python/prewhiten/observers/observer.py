@@ -85,8 +85,8 @@ class Observer:
         """The covariance that the template was solved with."""
         if self._covariance is None:
             raise InputError(
-                f"This {self.name} observer has no covariance. Only Hotelling observers have one, "
-                "and it is not saved, since it is as large as the training cases. Fit again."
+                f"This {self.name} observer has no covariance. Fit with observer='hotelling' for "
+                "one. It is not saved, since it is as large as the training cases."
             )
         return self._covariance
 

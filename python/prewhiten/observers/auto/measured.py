@@ -11,7 +11,9 @@ from prewhiten.arrays import Floats, Indices
 from prewhiten.covariance.stationary import transformed
 from prewhiten.errors import InputError
 from prewhiten.io.ensemble import Ensemble
+from prewhiten.observers.auto.hot_pixels import HotPixels
 from prewhiten.observers.auto.measured_candidates import Candidates
+from prewhiten.observers.auto.spot import Spot
 from prewhiten.observers.budget import hotelling_bytes
 from prewhiten.observers.fitted import Choice, Fitted, Method
 from prewhiten.observers.scoring import score_cases
@@ -23,6 +25,7 @@ from prewhiten.stats.splits import CaseGroups
 __all__ = ["fit_measured", "measured_bytes"]
 
 _FOLDS = 5
+_ENOUGH_SCORES = 800  # held out; they tell rivals apart to a few hundredths in d′
 # A rival must lead the favourite by this many standard errors, since among some twenty-five
 # candidates and a few cases, one nearly always leads by chance.
 _LEAD = 2.0
@@ -42,14 +45,15 @@ def fit_measured(team: Team, training: Training) -> Fitted:
     # The folds are many small fits, which the master does sooner than it could deal them out.
     alone, classes = Team(team.engine, team.room), [one.flattened() for one in training.classes]
     with ExitStack() as resources, single_threaded_blas():
-        cosines = [transformed(alone, one, resources) for one in classes]
-        whole = Candidates(alone, classes, cosines, training.signal)
-        trials = [*_cross_validate(alone, classes, cosines, training)]
+        hot = HotPixels.find(alone, classes)
+        cosines = [transformed(alone, one, hot.mended, resources) for one in classes]
+        whole = Candidates(alone, classes, cosines, hot, training.signal)
+        trials = [*_cross_validate(alone, classes, cosines, hot, training)]
         makers = whole.makers()
         chosen, merits = _choose([*makers], whole, trials)
         template = makers[chosen]().reshape(training.absent.case_shape)
         if "spot" in chosen:
-            chosen += _spot_text(whole, training.absent)
+            chosen += _spot_text(whole.spot_of(chosen), training.absent)
     tasks = [1] + [0] * (team.ranks - 1)
     return Fitted(np.ascontiguousarray(template), tasks, choice=Choice(chosen, len(trials), merits))
 
@@ -70,9 +74,9 @@ def _folds(training: Training) -> list[Indices]:
 
 
 def _cross_validate(
-    team: Team, classes: list[Ensemble], cosines: list[Ensemble], training: Training
+    team: Team, classes: list[Ensemble], cosines: list[Ensemble], hot: HotPixels, training: Training
 ) -> Iterator[_Trial]:
-    folds = _folds(training)
+    folds, held_out = _folds(training), np.zeros(len(classes), int)
     for fold in track(range(_FOLDS), "Cross-validating"):
         kept = [one != fold for one in folds]
         if min(map(np.sum, kept)) < 2 or all(map(np.all, kept)):
@@ -82,7 +86,7 @@ def _cross_validate(
         )
         try:
             makers = [
-                *Candidates(team, next(parts), next(parts), training.signal).makers().values()
+                *Candidates(team, next(parts), next(parts), hot, training.signal).makers().values()
             ]
         except InputError:  # what is left of the cases shows no noise, or no signal
             continue
@@ -96,6 +100,9 @@ def _cross_validate(
         sides = [(np.concatenate(one), mask) for *one, mask in zip(*scores, kept, strict=True)]
         midpoint = np.mean([one[:, mask].mean(axis=1) for one, mask in sides], axis=0)
         yield _Trial([one[:, ~mask] - midpoint[:, None] for one, mask in sides], expected)
+        held_out += [np.sum(~mask) for mask in kept]
+        if held_out.min() * len(classes) >= _ENOUGH_SCORES:
+            return
 
 
 def _unit(vectors: Floats) -> Floats:
@@ -131,8 +138,8 @@ def _choose(
     return names[chosen], dict(zip(names, merits.tolist(), strict=True))
 
 
-def _spot_text(whole: Candidates, cases: Ensemble) -> str:
-    spot, region = whole.spot, cases.region
+def _spot_text(spot: Spot, cases: Ensemble) -> str:
+    region = cases.region
     top, left = (region.rows.start, region.columns.start) if region else (0, 0)
     place = f"{top + spot.row:g},{left + spot.column:g}"
     return f" (the spot is {spot.diameter:.1f} pixels wide, at {place})"

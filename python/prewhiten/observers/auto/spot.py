@@ -22,6 +22,8 @@ _TYPICAL_D_PRIME = 2.0  # the prior spread of a spot's strength
 _OFF_CENTRE = 0.1  # the prior chance that it may be anywhere
 _LEAST_DIAMETER = 2.0
 _BLURS = (0.3, 0.9, 1.7, 3.0)  # standard deviations in pixels, from the pixel's own upwards
+_WIDE = 32  # pixels; wider discs come in fewer sizes, and with only the least and the most blur
+_COARSE_SAMPLES = 4  # in a wide filter's standard deviation
 
 
 Spectrum = NDArray[np.complex128]
@@ -39,8 +41,6 @@ def fit_spot(difference: Floats, noise: Floats, spectrum: Floats, precision: flo
 
     Those cases have the variances `spectrum`, and the difference has spectrum / precision.
     """
-    from scipy.ndimage import gaussian_filter
-
     frames, *sides = difference.shape
     shape = sides[0], sides[1]
     filtered = from_cosines(difference / spectrum)  # K⁻¹Δ
@@ -64,11 +64,11 @@ def fit_spot(difference: Floats, noise: Floats, spectrum: Floats, precision: flo
             # The noise is not stationary near the edges, nor perhaps elsewhere, so measure how
             # widely z really varies at each place.
             power = np.mean(np.fft.irfft2(nulls * disc.conj(), shape) ** 2, axis=0) / norms[0] ** 2
-            deviation = np.sqrt(gaussian_filter(power, max(2, diameter / 2), mode="nearest"))
+            deviation = np.sqrt(_smoothed(power, max(2, diameter / 2)))
             deviation = np.maximum(deviation, np.median(deviation))
             deviation[deviation == 0] = 1  # these cases show no noise, though the others do
         z /= deviation
-        near = np.exp(-grid.squared_radius / (2 * max(0.75, diameter / 12) ** 2))
+        near = np.outer(*(np.exp(-(one**2) / (2 * max(0.75, diameter / 12) ** 2)) for one in grid))
         # A disc that crossed the edge would wrap round, and its z-score would be too wide.
         fits = np.outer(*(np.abs(one) <= max(len(one) - diameter, 1) / 2 for one in grid))
         prior = (1 - _OFF_CENTRE) * near / near.sum() + _OFF_CENTRE / fits.sum()
@@ -80,6 +80,23 @@ def fit_spot(difference: Floats, noise: Floats, spectrum: Floats, precision: flo
         amplitudes = np.fft.rfft2(np.exp(evidence - top) * z / norms[:, None, None])
         total += np.tensordot(profiles.T, amplitudes * disc, 1)
     return Spot(np.fft.irfft2(total, shape), *best)
+
+
+def _smoothed(image: Floats, deviation: float) -> Floats:
+    """A Gaussian filter. A wide one works on every few pixels, since its cost grows with width."""
+    from scipy.ndimage import gaussian_filter, uniform_filter
+
+    step = int(deviation // _COARSE_SAMPLES)
+    if step < 4:
+        return np.asarray(gaussian_filter(image, deviation, mode="nearest"))
+    # A running mean can round to below zero, beside much larger values.
+    coarse = np.maximum(uniform_filter(image, step, mode="nearest"), 0)[::step, ::step]
+    coarse = gaussian_filter(coarse, deviation / step, mode="nearest")
+    nearest = (
+        np.minimum((np.arange(size) + step // 2) // step, count - 1)
+        for size, count in zip(image.shape, coarse.shape, strict=True)
+    )
+    return np.asarray(coarse[np.ix_(*nearest)])
 
 
 def _profiles(frames: int) -> Floats:
@@ -107,5 +124,7 @@ def _discs(shape: tuple[int, int], shifts: list[float]) -> Iterator[tuple[float,
         least, steps = max(_LEAST_DIAMETER, 2 * blur), 4 if blur < 0.5 else 2  # in an octave
         for step in range(math.floor(steps * math.log2(widest / least)) + 1):
             diameter = least * 2 ** (step / steps)
+            if diameter > _WIDE and (blur in _BLURS[1:-1] or step % 2):
+                continue
             disc = blurring * j1(math.pi * diameter * f)
             yield math.hypot(diameter, 2 * blur), disc, step % steps == 0
