@@ -303,7 +303,7 @@ def test_regions_are_drawn_where_they_lie(study):
     corner = replace(study.results[0].fitted.region, rows=range(7, 11), columns=range(1, 4))
     image = np.zeros((12, 14))
     image[corner.slices] = np.nan
-    drawn = pixels(regions_png(image, [corner]))
+    drawn = pixels(regions_png(image, image, [corner]))
     outline = np.argwhere((drawn == (255, 176, 0)).all(axis=2))
     missing = np.argwhere((drawn == (207, 224, 240)).all(axis=2))
     assert np.abs(outline.max(axis=0)[0] - missing.max(axis=0)[0]) <= 3
@@ -312,7 +312,7 @@ def test_regions_are_drawn_where_they_lie(study):
 
 @pytest.mark.parametrize("image", [np.full((4, 4), np.nan), np.ones((1, 1)), np.ones((1, 900))])
 def test_any_image_can_be_drawn(image):
-    assert pixels(regions_png(image, [])).std() > 0
+    assert pixels(regions_png(image, image, [])).std() > 0
 
 
 @pytest.mark.parametrize(
@@ -361,3 +361,15 @@ def test_text_loads_nothing_that_draws():
     code = "import sys, prewhiten.report.text; print({'matplotlib', 'jinja2'} & set(sys.modules))"
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert run.stdout == "set()\n"
+
+
+def test_an_insert_too_faint_for_the_mean_image_shows_in_the_difference(rng):
+    absent, present = 100 * rng.normal(size=(40, 40)) + rng.normal(size=(2, 10, 40, 40))
+    present[:, 15:25, 15:25] += 0.5
+    found = prewhiten.evaluate(absent, present, measured=True, observer="npw")
+    assert np.allclose(found.difference, present.mean(axis=0) - absent.mean(axis=0))
+    drawn = np.asarray(
+        Image.open(io.BytesIO(regions_png(found.image, found.difference, []))).convert("RGB"), int
+    )
+    red, _, blue = drawn[len(drawn) // 2, round(150 * (0.6 + 5.5 + 3.9 / 2))]
+    assert red > blue + 40

@@ -14,6 +14,7 @@ from scipy import special, stats
 
 from prewhiten.errors import InputError
 from prewhiten.stats import compare, roc
+from prewhiten.stats.findings import Findings, Panel
 
 
 def psi(absent, present):
@@ -343,3 +344,17 @@ def test_input_is_left_alone_and_the_repr_is_short(grouped):
 def test_importing_does_not_load_scipy():
     code = "import sys, prewhiten.stats; sys.exit('scipy' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_an_estimate_on_its_limit_is_explained(rng):
+    def notes(result):
+        return " ".join(Findings([Panel("", {"one": result})]).notes())
+
+    groups = np.arange(2048) % 16
+    absent = rng.normal(size=16)[groups] + 0.01 * rng.normal(size=2048)
+    faint = roc(absent, absent + 0.03, groups=groups)
+    assert faint.auc == faint.auc_interval[1]
+    assert "on a limit" in notes(faint)
+    assert "on a limit" not in notes(roc(absent, absent + 1, groups=groups))
+    assert "on a limit" not in notes(roc(absent, absent + 100, groups=groups))
+    assert "on a limit" not in notes(roc(absent, absent + 0.03))

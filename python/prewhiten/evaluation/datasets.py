@@ -1,5 +1,6 @@
 """Reading what an evaluation runs on: one set of cases, or two reconstructions of them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Any, Self
@@ -37,13 +38,25 @@ class Dataset:
 
     def image(self) -> Floats:
         """The mean frame of the first few present training cases."""
-        cases = self.holdout.training.present.frames_as_cases()
-        count = min(len(cases), max(1, _SHOWN_VALUES // cases.pixels))
-        total = np.zeros(cases.image_shape)
+        return _mean_frame([self.holdout.training.present])
+
+    def difference(self) -> Floats:
+        """Present less absent. Test cases count too, since a faint signal needs them to show."""
+        absent, present = zip(self.holdout.training, self.holdout.test, strict=True)
+        with np.errstate(invalid="ignore", over="ignore"):
+            return _mean_frame(present) - _mean_frame(absent)
+
+
+def _mean_frame(ensembles: Sequence[Ensemble]) -> Floats:
+    """Over the first few frames of each."""
+    total, count = np.zeros(ensembles[0].image_shape), 0
+    for cases in (one.frames_as_cases() for one in ensembles):
+        shown = cases[: max(1, _SHOWN_VALUES // cases.pixels)]
+        count += len(shown)
         with np.errstate(invalid="ignore", over="ignore"):  # outside the regions, anything goes
-            for chunk in cases[:count].chunks():
-                total += cases[:count].read(chunk).sum(axis=(0, 1))
-        return total / count
+            for chunk in shown.chunks():
+                total += shown.read(chunk).sum(axis=(0, 1))
+    return total / count
 
 
 def read_datasets(

@@ -71,6 +71,8 @@ class Evaluation:
         The shapes that were read, trained on and tested on, and the settings.
     image
         The mean of some present training images, whole, to show the regions on.
+    difference
+        The mean of some present images less that of the absent ones, likewise.
     """
 
     results: list[Result]
@@ -79,6 +81,7 @@ class Evaluation:
     objects: Indices | None
     method: dict[str, Any]
     image: Floats
+    difference: Floats
 
     def to_dict(self) -> dict[str, Any]:
         """The figures and the method, as strict JSON values."""

@@ -214,9 +214,8 @@ def _run(
             "negative."
         )
     described["cautions"] = [*cautions(results[0]), *dict.fromkeys(notes)]
-    return Evaluation(
-        results, comparisons, labels["groups"], labels["objects"], described, datasets[0].image()
-    )
+    images = datasets[0].image(), datasets[0].difference()
+    return Evaluation(results, comparisons, labels["groups"], labels["objects"], described, *images)
 
 
 def _listed(option: Any) -> list[Any]:

@@ -108,19 +108,43 @@ def roc_png(panels: Sequence[Panel]) -> bytes:
 
 
 @_own_style()
-def regions_png(image: Floats, regions: Sequence[Region]) -> bytes:
-    """The image in grey, with each region outlined and named."""
-    rows, columns = image.shape
-    width, height = (max(3.9 * size / max(image.shape), 0.8) for size in (columns, rows))
-    figure = Figure(figsize=(5.6, height + 0.82), dpi=150)
-    axes = _axes(figure, 0.6, 0.5, width, height)
-    low, high = _window(image, regions)
-    greys = matplotlib.colormaps["gray"].with_extremes(bad="#cfe0f0")
-    picture = axes.imshow(image, cmap=greys, vmin=low, vmax=high, aspect="auto")
-    axes.set(xlabel="Column", ylabel="Row")
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5], integer=True, min_n_ticks=1))
-    figure.colorbar(picture, cax=_axes(figure, width + 0.72, 0.5, 0.12, height))
+def regions_png(image: Floats, difference: Floats, regions: Sequence[Region]) -> bytes:
+    """The image in grey and the classes' smoothed difference, with the regions outlined."""
+    width, height = (max(3.9 * size / max(image.shape), 0.8) for size in image.shape[::-1])
+    stride = max(width, 2.2) + 1.6  # a narrow image still needs room for its title
+    figure = Figure(figsize=(2 * stride, height + 0.95), dpi=150)
+    # A region is about twice as wide as its insert, which this blur then leaves distinct.
+    blur = min((min(one.shape) for one in regions), default=min(*image.shape, 24)) / 12
+    smooth = _smoothed(difference, blur)
+    extreme = float(np.abs(_finite_within(smooth, regions)).max(initial=0)) or 1.0
+    panels = (
+        ("Mean present image", image, "gray", _window(image, regions)),
+        (f"Present - absent, blurred by {blur:.2g} px", smooth, "RdBu_r", (-extreme, extreme)),
+    )
+    for index, (title, values, colours, (low, high)) in enumerate(panels):
+        left = 0.6 + index * stride
+        axes = _axes(figure, left, 0.5, width, height)
+        palette = matplotlib.colormaps[colours].with_extremes(bad="#cfe0f0")
+        picture = axes.imshow(values, cmap=palette, vmin=low, vmax=high, aspect="auto")
+        axes.set(xlabel="Column", ylabel="Row")
+        axes.set_title(title, loc="left", fontsize=9, y=1, pad=21 if regions else 6)
+        for axis in (axes.xaxis, axes.yaxis):
+            ticks = MaxNLocator("auto", steps=[1, 2, 5], integer=True, min_n_ticks=1)
+            axis.set_major_locator(ticks)
+        figure.colorbar(picture, cax=_axes(figure, left + width + 0.12, 0.5, 0.12, height))
+        _outline(axes, regions, image.shape[1])
+    return _png(figure)
+
+
+def _smoothed(image: Floats, blur: float) -> Floats:
+    """A pixel that is not finite stays so, and does not spread."""
+    from scipy.ndimage import gaussian_filter
+
+    is_finite = np.isfinite(image)
+    return np.where(is_finite, gaussian_filter(np.where(is_finite, image, 0), blur), np.nan)
+
+
+def _outline(axes: Axes, regions: Sequence[Region], columns: int) -> None:
     for region in regions:
         corner = region.columns.start - 0.5, region.rows.start - 0.5
         axes.add_patch(
@@ -139,13 +163,16 @@ def regions_png(image: Floats, regions: Sequence[Region]) -> bytes:
             bbox={"facecolor": _REGION_COLOUR, "linewidth": 0, "pad": 1},
             annotation_clip=False,
         )
-    return _png(figure)
+
+
+def _finite_within(image: Floats, regions: Sequence[Region]) -> Floats:
+    values = np.concatenate([image[one.slices].ravel() for one in regions] or [image.ravel()])
+    return np.asarray(values[np.isfinite(values)])
 
 
 def _window(image: Floats, regions: Sequence[Region]) -> tuple[float, float]:
     """The grey scale. It follows the regions, or air around a phantom would hide the inserts."""
-    values = np.concatenate([image[one.slices].ravel() for one in regions] or [image.ravel()])
-    values = values[np.isfinite(values)]
+    values = _finite_within(image, regions)
     if not values.size:
         return 0, 1
     low, high = np.percentile(values, [0.5, 99.5])

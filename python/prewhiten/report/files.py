@@ -51,7 +51,7 @@ def write_evaluation(folder: Path, evaluation: Evaluation) -> None:
         (folder / f"{stem}.png").write_bytes(template_sheet(result.fitted))
 
     regions = dict.fromkeys(one.fitted.region for one in results if one.fitted.region)
-    image = regions_png(evaluation.image, list(regions))
+    image = regions_png(evaluation.image, evaluation.difference, list(regions))
     (folder / "regions.png").write_bytes(image)
     (folder / "roc.png").write_bytes(roc_png(evaluation.findings().panels))
     if isinstance(evaluation, Demo):

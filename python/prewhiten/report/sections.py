@@ -80,12 +80,12 @@ def scores_page(findings: Findings, scores: Scores, source: str) -> Page:
 def _figures(findings: Findings, title: str) -> list[Section]:
     """The operating points have a table of their own, so that each fits a narrow window."""
     meaning = "AUC is the area under the ROC curve; d' is the scores' signal-to-noise ratio."
-    table, (intervals, threshold) = findings.figures(), findings.notes()
+    table, (intervals, threshold, *others) = findings.figures(), findings.notes()
     points: list[Block] = [threshold]
     if findings.first.threshold is not None:
         points += [table.only(0, 4, 5)]
     return [
-        Section(title, f"{meaning} {intervals}", [table.only(0, 1, 2, 3), *points]),
+        Section(title, " ".join([meaning, intervals, *others]), [table.only(0, 1, 2, 3), *points]),
         Section(
             "Ideally trained",
             f"{IDEAL_NOTE} It describes the channels, not the fitted template.",
@@ -97,9 +97,10 @@ def _figures(findings: Findings, title: str) -> list[Section]:
 def _image(first: Result, png: bytes) -> Section:
     note = "The mean of signal-present training images"
     note += f", from {first.dataset}." if first.dataset else "."
+    note += " Beside it is the difference of the class means, test images included, smoothed."
     if first.roi:
         note += " Regions are rows, then columns, from 0."
-    picture = Picture(png, "The mean image and its regions", 520)
+    picture = Picture(png, "The mean image, the difference of the classes, and the regions", 900)
     return Section("Regions" if first.roi else "Image", note, [picture])
 
 

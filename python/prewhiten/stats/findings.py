@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from prewhiten.display import Curve, Table, curves_html, escaped, with_interval
 from prewhiten.stats.comparison import Comparison
 from prewhiten.stats.summary import Roc
@@ -11,8 +13,14 @@ from prewhiten.stats.uncertainty import Interval
 __all__ = ["IDEAL_NOTE", "Findings", "Panel"]
 
 IDEAL_NOTE = (
-    "Ideally trained d' is not held out: it uses all the images, as if training were perfect."
+    "Ideally trained d' is not held out: it uses all the images, as if training were perfect. "
+    "It reads high with few cases for the channels, so go by its interval."
 )
+_OFF_CENTRE_NOTE = (
+    "An estimate lies off the centre of its interval, or on a limit, because it also compares "
+    "scores of one group. Intervals and p-values leave those pairs out, so go by them."
+)
+_VISIBLE_SHIFT = 0.01  # of a difference in AUC, from the middle of its interval
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,19 @@ class Panel:
             Curve(name, one.auc, one.false_positive_fraction, one.true_positive_fraction)
             for name, one in self.results.items()
         ]
+
+    def is_off_centre(self) -> bool:
+        """Whether pairs within groups have visibly moved an estimate within its interval."""
+        results = self.results.values()
+        if all(one.group_count == one.absent_count + one.present_count for one in results):
+            return False
+        shown = [np.round([one.auc, *one.auc_interval], 3) for one in results]
+        return any(0 < auc < 1 and auc in limits for auc, *limits in shown) or any(
+            abs(one.auc_difference - sum(one.interval) / 2) >= _VISIBLE_SHIFT
+            or one.auc_difference in one.interval
+            for one in self.comparisons
+            if max(map(abs, one.interval)) < 1  # else it was cut off at the end of the scale
+        )
 
 
 @dataclass(frozen=True)
@@ -95,6 +116,7 @@ class Findings:
             f"{first.absent_count:,} absent scores are too few to set a threshold for {rate}."
             if first.threshold is None
             else f"The threshold is for {rate}.",
+            *[_OFF_CENTRE_NOTE] * any(panel.is_off_centre() for panel in self.panels),
         ]
 
     def html(self) -> str:
