@@ -15,11 +15,12 @@ if TYPE_CHECKING:
     from prewhiten.report.files import write_report
     from prewhiten.scanning import Scan, inject, scan
     from prewhiten.simulate.study import demo
-    from prewhiten.stats import Roc, compare, roc
+    from prewhiten.stats import Lroc, Roc, compare, lroc, roc
 
 __all__ = [
     "Evaluation",
     "InputError",
+    "Lroc",
     "Observer",
     "Roc",
     "Scan",
@@ -30,6 +31,7 @@ __all__ = [
     "info",
     "inject",
     "load",
+    "lroc",
     "roc",
     "scan",
     "simulate",
@@ -39,6 +41,7 @@ __all__ = [
 # Each name is imported when first used, so that a command loads only what it needs.
 _HOMES = {
     "Evaluation": "evaluation",
+    "Lroc": "stats",
     "Observer": "observers",
     "Roc": "stats",
     "Scan": "scanning",
@@ -49,6 +52,7 @@ _HOMES = {
     "info": "machine",
     "inject": "scanning",
     "load": "observers",
+    "lroc": "stats",
     "roc": "stats",
     "scan": "scanning",
     "write_report": "report.files",

@@ -83,10 +83,13 @@ class Curve(NamedTuple):
     true_positive_fraction: Floats
 
 
-def curves_html(curves: Sequence[Curve]) -> str:
-    """One panel of ROC curves, above its key."""
+def curves_html(curves: Sequence[Curve], *, localised: bool = False) -> str:
+    """One panel of ROC curves, above its key. If `localised`, they are LROC curves."""
     plot = Plot(330, 330)
     shapes = [f'<path d="M0,{plot.height}L{plot.width},0" stroke="#bbb"/>']
+    title, area, hits = "ROC curves", "AUC", "True-positive fraction"
+    if localised:  # guessing does not reach the diagonal
+        shapes, title, area, hits = [], "LROC curves", "Area", "Fraction detected and localised"
     key = []
     for index, (name, auc, x, y) in enumerate(curves):
         colour, dashes = curve_style(index)
@@ -96,9 +99,8 @@ def curves_html(curves: Sequence[Curve]) -> str:
             stroke += f' stroke-dasharray="{lengths}"'
         shapes.append(f'<polyline points="{plot.points(x, y)}" {stroke}/>')
         sample = f'<svg width="34" height="8"><path d="M0,4H34" {stroke}/></svg>'
-        key.append(f"<div>{sample} <span>{escaped(name)}</span> <span>AUC {auc:.3f}</span></div>")
+        words = f"<span>{escaped(name)}</span> <span>{area} {auc:.3f}</span>"
+        key.append(f"<div>{sample} {words}</div>")
     ticks = {k / 5: f"{k / 5:g}" for k in range(6)}
-    chart = plot.svg(
-        shapes, "ROC curves", ("False-positive fraction", ticks), ("True-positive fraction", ticks)
-    )
+    chart = plot.svg(shapes, title, ("False-positive fraction", ticks), (hits, ticks))
     return f'{chart}<div class="key">{"".join(key)}</div>'

@@ -2,6 +2,7 @@
 
 from prewhiten.stats.cautions import cautions
 from prewhiten.stats.comparison import Comparison, compare
+from prewhiten.stats.localisation import Lroc, lroc
 from prewhiten.stats.summary import Roc, roc
 
-__all__ = ["Comparison", "Roc", "cautions", "compare", "roc"]
+__all__ = ["Comparison", "Lroc", "Roc", "cautions", "compare", "lroc", "roc"]
