@@ -10,13 +10,20 @@ import click
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 
-def _number_or_file(_context: click.Context, _option: click.Parameter, text: str | None) -> Any:
+def number_or_file(_context: click.Context, _option: click.Parameter, text: str | None) -> Any:
     try:
         return None if text is None else float(text)
     except ValueError:
         if text and not text.strip("0123456789,. "):
             raise click.BadParameter(f"{text!r} is not a number; write it like 1.5") from None
         return text
+
+
+def pair(text: str) -> tuple[float, float]:
+    row, comma, column = text.partition(",")
+    if not comma:
+        raise ValueError(f"{text!r} is not ROW,COLUMN")
+    return float(row), float(column)
 
 
 def _only_one(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> Any:
@@ -60,7 +67,7 @@ def fitting(*, repeat: bool) -> Callable[[Command], Command]:
     options = [
         click.option(
             "--read-noise",
-            callback=_number_or_file,
+            callback=number_or_file,
             metavar="X|FILE",
             help="The cases are noiseless expected counts, and this is the read noise in "
             "electrons: a number, or an image of them.",

@@ -16,6 +16,7 @@ from prewhiten.cli.fit import fit
 from prewhiten.cli.info import info
 from prewhiten.cli.launcher import launch
 from prewhiten.cli.roc import roc
+from prewhiten.cli.scan import scan
 from prewhiten.cli.score import score
 from prewhiten.cli.simulate import simulate
 from prewhiten.errors import DeviceError, InputError
@@ -75,7 +76,7 @@ class _Program(click.Group):
 
 @click.group(
     cls=_Program,
-    commands=[demo, evaluate, fit, info, roc, score, simulate],
+    commands=[demo, evaluate, fit, info, roc, scan, score, simulate],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(__version__)

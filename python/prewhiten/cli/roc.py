@@ -48,7 +48,8 @@ def roc(scores: str, false_alarm: float, output: Path | None, as_json: bool) -> 
     }
     page = None
     if output:
-        from prewhiten.report.files import PAGE, write_scores
+        from prewhiten.report.files import write_scores
+        from prewhiten.report.page import PAGE
 
         with staged_folder(output, [scores]) as folder:
             write_scores(folder, findings, table.scores, scores, summary)

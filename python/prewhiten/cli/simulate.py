@@ -16,20 +16,13 @@ def simulate() -> None:
     """Make data whose truth is known."""
 
 
-def _pair(text: str) -> tuple[float, float]:
-    row, comma, column = text.partition(",")
-    if not comma:
-        raise ValueError(f"{text!r} is not ROW,COLUMN")
-    return float(row), float(column)
-
-
 def _setting_option(setting: "Field[Any]") -> click.Option:
     name, description = setting.name.replace("_", "-"), setting.metadata["help"]
     if setting.type is bool:
         return click.Option([f"--{name}/--no-{name}"], default=None, help=description)
     if setting.type in (int, float):
         return click.Option([f"--{name}"], type=setting.type, metavar="X", help=description)
-    return click.Option([f"--{name}"], type=_pair, metavar="R,C", help=description)
+    return click.Option([f"--{name}"], type=options.pair, metavar="R,C", help=description)
 
 
 @cache
@@ -80,6 +73,41 @@ def ct(output: Path, as_json: bool, **settings: Any) -> None:
 
     if launch().rank == 0:  # too quick to share
         _write_classes(simulators.ct(**settings), output, as_json, kernel=settings["kernel"])
+
+
+@simulate.command()
+@click.option("--planets/--no-planets", default=True, help="Whether to add three planets.")
+@options.seed
+@options.output("DIR", "Write cube.fits, angles.fits and psf.fits here.", required=True)
+@options.as_json
+def adi(output: Path, as_json: bool, planets: bool, seed: int) -> None:
+    """Simulate one noisy sequence in which the sky turns, for scan."""
+    from astropy.io import fits
+
+    from prewhiten.arrays import shape_text
+    from prewhiten.io.atomic import require_writable, staged_folder
+    from prewhiten.simulate import rotating_sky
+
+    if launch().rank != 0:  # too quick to share
+        return
+    require_writable(output, is_folder=True)
+    sequence = rotating_sky.adi(planets=planets, seed=seed)
+    with staged_folder(output) as folder:
+        for name, values in sequence._asdict().items():
+            fits.writeto(folder / f"{name}.fits", values)
+    paths = {name: str(output / f"{name}.fits") for name in sequence._fields}
+    truth = rotating_sky.PLANETS if planets else ()
+    shape, scale = sequence.cube.shape, rotating_sky.PIXEL_SCALE
+    lines = [
+        f"Wrote {', '.join(paths.values())}: {shape_text(shape)}, at {scale:.2f} mas a pixel.",
+        *(
+            "A planet at row {:g}, column {:g} has {:.1e} of the star's flux.".format(*one)
+            for one in truth
+        ),
+    ]
+    listed = [dict(zip(("row", "column", "flux"), one, strict=True)) for one in truth]
+    summary = {"shape": shape, "pixel_scale": scale, "planets": listed, **paths}
+    options.show(as_json, summary, "\n".join(lines))
 
 
 def _write_classes(classes: tuple[Any, Any], output: Path, as_json: bool, **described: str) -> None:

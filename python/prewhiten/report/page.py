@@ -19,7 +19,9 @@ from markupsafe import Markup
 from prewhiten import __version__
 from prewhiten.display import Table, printable
 
-__all__ = ["Block", "Chart", "Frames", "Gallery", "Page", "Picture", "Section", "versions"]
+__all__ = ["PAGE", "Block", "Chart", "Frames", "Gallery", "Page", "Picture", "Section", "versions"]
+
+PAGE = "report.html"
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from prewhiten.arrays import Floats
+from prewhiten.display.candidates import scan_html
 
 __all__ = ["Candidate", "ContrastCurve", "Scan"]
 
@@ -100,3 +101,6 @@ class Scan:
             for one in self.candidates[:1]
         )
         return f"<Scan: {len(self.candidates)} candidates{best}>"
+
+    def _repr_html_(self) -> str:
+        return scan_html(self.to_dict())

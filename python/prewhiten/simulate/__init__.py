@@ -2,6 +2,16 @@
 
 from prewhiten.simulate.adaptive_optics import AoEnsembles, ao
 from prewhiten.simulate.phantom import ct
+from prewhiten.simulate.rotating_sky import AdiSequence, adi
 from prewhiten.simulate.settings import SCENARIOS, AoSettings, scenario_settings
 
-__all__ = ["SCENARIOS", "AoEnsembles", "AoSettings", "ao", "ct", "scenario_settings"]
+__all__ = [
+    "SCENARIOS",
+    "AdiSequence",
+    "AoEnsembles",
+    "AoSettings",
+    "adi",
+    "ao",
+    "ct",
+    "scenario_settings",
+]
