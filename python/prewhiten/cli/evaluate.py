@@ -28,6 +28,13 @@ from prewhiten.cli.launcher import over_ranks
 @click.option("--groups", metavar="FILE", help="A label for each case; related cases share one.")
 @click.option("--train-fraction", default=0.5, metavar="F", help="The share to train on.")
 @options.false_alarm
+@click.option(
+    "--localize",
+    type=float,
+    metavar="RADIUS",
+    help="Also search the whole images with each region's template, and give the localisation "
+    "ROC. A peak within RADIUS pixels of the region's place is correct.",
+)
 @click.option("--trials", default=10_000, metavar="N", help="Noisy draws of each noiseless class.")
 @options.seed
 @options.output("DIR", "Write report.html, its tables and the observers here.")

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from prewhiten.arrays import Floats, Indices
+from prewhiten.display import Table, escaped, with_interval
 from prewhiten.observers import Observer
-from prewhiten.stats import Comparison, Roc, cautions
+from prewhiten.stats import Comparison, Lroc, Roc, cautions
 from prewhiten.stats.channelized import IdealFigure
 from prewhiten.stats.findings import Findings, Panel
 
@@ -18,7 +19,8 @@ class Result(Roc):
 
     The threshold belongs to `fitted`, the observer as trained for this evaluation. `dataset` names
     the reconstruction, if two were compared. `ideally_trained` is for fixed channels on measured
-    images; it comes from all the cases, and is the one figure that is not held out.
+    images; it comes from all the cases, and is the one figure that is not held out. `lroc` is that
+    of the search over whole images, if one was asked for.
     """
 
     observer: str
@@ -28,10 +30,13 @@ class Result(Roc):
     present_scores: Floats
     dataset: str | None = None
     ideally_trained: IdealFigure | None = None
+    lroc: Lroc | None = None
 
     def to_dict(self) -> dict[str, Any]:
         figures = super().to_dict()
-        del figures["fitted"]
+        del figures["fitted"], figures["lroc"]
+        if self.lroc:
+            figures["lroc"] = self.lroc.to_dict()
         figures["ideally_trained"] = self.ideally_trained and self.ideally_trained.to_dict()
         made = {key: self.fitted.provenance[key] for key in ("settings", "choice")}
         return {"observer": self.observer, "roi": self.roi} | figures | made
@@ -102,11 +107,28 @@ class Evaluation:
         ]
         return Findings(panels, self.method["cautions"])
 
+    def localisation(self) -> tuple[Table, str]:
+        """The LROC figures, and how to read them. Both are empty if nothing was searched."""
+        parts: dict[str, list[tuple[str, ...]]] = {}
+        for one in self.results:
+            if found := one.lroc:
+                area = with_interval(found.area, found.area_interval, 3)
+                row = one.name, area, f"{found.area_error:.4f}", f"{found.localised_fraction:.3f}"
+                parts.setdefault(f"Region {one.roi}", []).append(row)
+        table = Table(("Observer", "LROC area", "Error", "Localised"), parts)
+        if not table:
+            return table, ""
+        return table, (
+            "For LROC, each template searched the whole image. A present case is localised if its "
+            f"best place is within {self.method['localize']:g} pixels of the region's."
+        )
+
     def __repr__(self) -> str:
         return "\n".join(map(repr, self.results))
 
     def _repr_html_(self) -> str:
-        return self.findings().html()
+        table, note = self.localisation()
+        return self.findings().html() + (f"{table.html()}<p>{escaped(note)}</p>" if table else "")
 
 
 def _panel(results: list[Result], comparisons: list[RegionComparison]) -> Panel:

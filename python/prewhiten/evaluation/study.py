@@ -1,6 +1,7 @@
 """evaluate: from two classes of cases to held-out figures."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice, product
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from prewhiten.errors import whole_number
 from prewhiten.evaluation.datasets import Dataset, Pair, read_datasets
 from prewhiten.evaluation.holdout import Classes, GroupSource, Holdout
 from prewhiten.evaluation.ideal import ideally_trained
+from prewhiten.evaluation.localisation import checked_radius, require_room, search
 from prewhiten.evaluation.results import Evaluation, RegionComparison, Result
 from prewhiten.evaluation.trials import noisy_scores, read_noise_root, trials_per_case
 from prewhiten.io.region import RegionLike
@@ -52,6 +54,7 @@ def evaluate(
     groups: GroupSource | None = None,
     train_fraction: float = 0.5,
     false_alarm: float = 0.01,
+    localize: float | None = None,
     trials: int = 10_000,
     seed: int = 0,
     method: str = "factored",
@@ -79,6 +82,10 @@ def evaluate(
         The share of the groups to train on, when there is no `test`.
     false_alarm : float
         The rate at which to give the threshold and the detection rate.
+    localize : float, optional
+        Also slide each region's template over the whole test images, and give the localisation
+        ROC. A signal is found if the best place is within this many pixels of the region's own.
+        It needs `roi` and `measured`.
     trials : int
         Noisy draws of each class, for noiseless cases. Each test case gets at least one.
     seed : int
@@ -88,6 +95,7 @@ def evaluate(
     def program(team: Team) -> Evaluation:
         require_noise_model(read_noise, measured)
         plan = _Plan.checked(observer, method, false_alarm, trials, seed, measured=bool(measured))
+        radius = checked_radius(localize, measured=bool(measured))
         datasets = read_datasets(
             (absent, present),
             test,
@@ -104,6 +112,9 @@ def evaluate(
                 for region in _listed(roi)
             )
         }
+        if radius is not None:
+            for region in models:
+                require_room(region)
         read = [ensemble for one in datasets for ensemble in one.read]
         own_bytes = plan.bytes_for(team, [*models.values()] * len(datasets))
         part_bytes = max(
@@ -121,7 +132,9 @@ def evaluate(
             "backend": team.engine.backend,
             "version": __version__,
         }
-        return _run(team, plan, datasets, [*models.values()], described)
+        if radius is not None:
+            described["localize"] = radius
+        return _run(team, plan, datasets, [*models.values()], radius, described)
 
     return with_team(program, comm, threads=threads, memory=memory, shared_files=shared_files)
 
@@ -167,6 +180,7 @@ def _run(
     plan: _Plan,
     datasets: list[Dataset],
     models: list[Training],
+    radius: float | None,
     described: dict[str, Any],
 ) -> Evaluation:
     for model, dataset in product(models, datasets):
@@ -201,6 +215,9 @@ def _run(
                         ideally_trained=ideal,
                     )
                 )
+            if radius is not None:
+                row, decoys = _with_lroc(row, dataset.holdout, radius, labels)
+                notes += decoys
             rows.append(row)
             results += row
         # Observers are compared on one dataset, and datasets under one observer.
@@ -216,6 +233,23 @@ def _run(
     described["cautions"] = [*cautions(results[0]), *dict.fromkeys(notes)]
     images = datasets[0].image(), datasets[0].difference()
     return Evaluation(results, comparisons, labels["groups"], labels["objects"], described, *images)
+
+
+def _with_lroc(
+    results: list[Result], holdout: Holdout, radius: float, labels: dict[str, Any]
+) -> tuple[list[Result], list[str]]:
+    """One region's results with their LROC, and any cautions about it."""
+    region = results[0].fitted.region
+    assert region is not None
+    searches = search([one.fitted for one in results], region, holdout, radius, labels)
+    pairs = [*zip(results, searches, strict=True)]
+    notes = [
+        f"{one.label} often peaks near row {found.decoy[0]}, column {found.decoy[1]}. If another "
+        "signal lies there, finding it counts as a miss; crop the images to one signal."
+        for one, found in pairs
+        if found.decoy
+    ]
+    return [replace(one, lroc=found.figures) for one, found in pairs], notes
 
 
 def _listed(option: Any) -> list[Any]:

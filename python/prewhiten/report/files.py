@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,28 +15,38 @@ from prewhiten.io.atomic import staged_folder
 from prewhiten.io.tables import save_table
 from prewhiten.report.figures import demo_png, regions_png, roc_png
 from prewhiten.report.names import file_stems
+from prewhiten.report.page import PAGE
 from prewhiten.report.rasters import template_sheet
 from prewhiten.report.sections import evaluation_page, scores_page
 from prewhiten.simulate.study import Demo
 from prewhiten.stats import Roc
 from prewhiten.stats.findings import Findings
 
-__all__ = ["PAGE", "write_evaluation", "write_report", "write_scores"]
+if TYPE_CHECKING:
+    from prewhiten.scanning import Scan
 
-PAGE = "report.html"
+__all__ = ["write_evaluation", "write_report", "write_scores"]
 
 
-def write_report(evaluation: Evaluation, folder: str | os.PathLike[str]) -> Path:
-    """Write what `prewhiten evaluate -o` writes, and return the path of its page, report.html.
+def write_report(result: "Evaluation | Scan", folder: str | os.PathLike[str]) -> Path:
+    """Write what `prewhiten evaluate -o` or `scan -o` writes, and return the path of report.html.
 
     The files appear together or not at all, and never in place of the cases that were read.
     """
-    if not isinstance(evaluation, Evaluation):
+    # Here, so that the commands which need neither do not wait for SciPy's filters and astropy.
+    from prewhiten.report.scan_files import write_scan
+    from prewhiten.scanning import Scan
+
+    if not isinstance(result, Evaluation | Scan):
         raise InputError(
-            f"evaluation is a {type(evaluation).__name__}; give what evaluate or demo returned."
+            f"The result is a {type(result).__name__}; give what evaluate, demo or scan returned."
         )
-    with staged_folder(folder, [one["name"] for one in evaluation.method["read"]]) as scratch:
-        write_evaluation(scratch, evaluation)
+    inputs = [*(one["name"] for one in result.method["read"]), *result.method.get("inputs", ())]
+    with staged_folder(folder, inputs) as scratch:
+        if isinstance(result, Scan):
+            write_scan(scratch, result)
+        else:
+            write_evaluation(scratch, result)
     return Path(folder, PAGE)
 
 
@@ -96,13 +106,17 @@ def _save_records(path: Path, records: Sequence[dict[str, object]]) -> None:
 def _result_record(result: Result) -> dict[str, object]:
     ideal = result.ideally_trained
     figure = (ideal.d_prime, ideal.interval) if ideal else (None, None)
-    return {
+    record: dict[str, object] = {
         "observer": result.observer,
         "roi": result.roi,
         "dataset": result.dataset,
         **_record(result),
         **_with_limits("ideally_trained_d_prime", *figure),
     }
+    if found := result.lroc:
+        record |= _with_limits("lroc_area", found.area, found.area_interval)
+        record["localised_fraction"] = found.localised_fraction
+    return record
 
 
 def _record(result: Roc) -> dict[str, object]:

@@ -39,6 +39,7 @@ def evaluation_page(evaluation: Evaluation, regions_png: bytes) -> Page:
         _image(results[0], regions_png),
         _curves(findings),
         _comparisons(findings),
+        _localisation(evaluation, regions),
         _histograms(
             [
                 (panel, {one.name: (one.absent_scores, one.present_scores) for one in within})
@@ -116,6 +117,18 @@ def _comparisons(findings: Findings) -> Section:
 def _curves(findings: Findings) -> Section:
     charts = [Chart(one.title, Markup(curves_html(one.curves()))) for one in findings.panels]
     return Section("ROC curves", "The grey diagonal is guessing.", [Gallery("", charts)])
+
+
+def _localisation(
+    evaluation: Evaluation, regions: Sequence[tuple[Panel, Sequence[Result]]]
+) -> Section:
+    table, note = evaluation.localisation()
+    charts = [
+        Chart(panel.title, Markup(curves_html(curves, localised=True)))
+        for panel, within in regions
+        if (curves := [one.lroc.curve(one.name) for one in within if one.lroc])
+    ]
+    return Section("Localisation", note, [table, Gallery("", charts)] if table else [])
 
 
 def _histograms(regions: Sequence[tuple[Panel, Scores]]) -> Section:

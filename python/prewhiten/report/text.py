@@ -10,14 +10,15 @@ from prewhiten.stats.findings import IDEAL_NOTE, Findings
 __all__ = ["evaluation_text", "findings_text"]
 
 
-def findings_text(findings: Findings, preamble: Sequence[str]) -> str:
-    """The figures and the comparisons. Cautions come last, where a terminal leaves them in view."""
+def findings_text(findings: Findings, preamble: Sequence[str], more: Sequence[str] = ()) -> str:
+    """The figures, then `more`. Cautions come last, where a terminal leaves them in view."""
     ideal, paired = findings.ideally_trained(), findings.comparisons()
     parts = [
         _lines(preamble),
         findings.figures().text(),
         *(table.text() for table in (ideal, paired) if table),
         _lines(findings.notes() + [IDEAL_NOTE] * bool(ideal)),
+        *more,
         _lines([f"Caution: {sentence}" for sentence in findings.cautions]),
     ]
     return "\n\n".join(filter(None, parts))
@@ -31,7 +32,8 @@ def evaluation_text(evaluation: Evaluation) -> str:
         for name, settings in observer_settings(evaluation.results).items()
     ]
     lines += [f"{label} chose {choice}." for label, choice in choices(evaluation.results).items()]
-    return findings_text(evaluation.findings(), lines)
+    table, note = evaluation.localisation()
+    return findings_text(evaluation.findings(), lines, [table.text(), note] if table else [])
 
 
 def _lines(lines: Sequence[str]) -> str:
