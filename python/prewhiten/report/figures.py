@@ -1,15 +1,10 @@
-"""Figures as PNG, drawn without pyplot so that they need no screen and leave no state.
-
-Those of every report are laid out by arithmetic, since a layout engine draws everything twice.
-"""
+"""The figures of an evaluation, as PNG."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from io import BytesIO
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import matplotlib.style
+import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, SymLogNorm
@@ -21,6 +16,7 @@ from matplotlib.ticker import MaxNLocator
 from prewhiten.arrays import Floats
 from prewhiten.display import curve_style, printable, with_interval
 from prewhiten.io.region import Region
+from prewhiten.report.canvas import as_png, own_style, placed_axes
 from prewhiten.simulate.study import Demo
 from prewhiten.stats import Roc
 from prewhiten.stats.findings import Panel
@@ -31,25 +27,6 @@ _SHOWN_FRAMES = 4
 _LONGEST_NAME = 40
 _MOST_KEYS = 24
 _REGION_COLOUR = "#ffb000"
-
-
-@contextmanager
-def _own_style() -> Iterator[None]:
-    """A user's matplotlibrc might send names through TeX, or move what we have placed."""
-    with matplotlib.style.context(["default", {"font.size": 9}]):
-        yield
-
-
-def _png(figure: Figure) -> bytes:
-    stream = BytesIO()
-    figure.savefig(stream, format="png", pil_kwargs={"compress_level": 3})
-    return stream.getvalue()
-
-
-def _axes(figure: Figure, left: float, bottom: float, width: float, height: float) -> Axes:
-    """Axes placed in inches."""
-    across, up = figure.get_size_inches()
-    return figure.add_axes((left / across, bottom / up, width / across, height / up))
 
 
 def _drawable(name: str) -> str:
@@ -88,7 +65,7 @@ def _draw_curves(axes: Axes, results: Mapping[str, Roc], **key_place: Any) -> No
     axes.set(xlabel="False-positive fraction", ylabel="True-positive fraction")
 
 
-@_own_style()
+@own_style()
 def roc_png(panels: Sequence[Panel]) -> bytes:
     """The ROC curves: a panel for each region, above its key."""
     side, margin = 3.7, 0.7
@@ -99,15 +76,17 @@ def roc_png(panels: Sequence[Panel]) -> bytes:
     figure = Figure(figsize=(across * width, down * height), dpi=130)
     for index, panel in enumerate(panels):
         row, column = divmod(index, across)
-        axes = _axes(figure, column * width + margin, (down - 1 - row) * height + below, side, side)
+        axes = placed_axes(
+            figure, column * width + margin, (down - 1 - row) * height + below, side, side
+        )
         axes.set_title(panel.title, y=1)
         _draw_curves(
             axes, panel.results, loc="upper left", bbox_to_anchor=(-0.16, -0.12), fontsize=8
         )
-    return _png(figure)
+    return as_png(figure)
 
 
-@_own_style()
+@own_style()
 def regions_png(image: Floats, difference: Floats, regions: Sequence[Region]) -> bytes:
     """The image in grey and the classes' smoothed difference, with the regions outlined."""
     width, height = (max(3.9 * size / max(image.shape), 0.8) for size in image.shape[::-1])
@@ -123,7 +102,7 @@ def regions_png(image: Floats, difference: Floats, regions: Sequence[Region]) ->
     )
     for index, (title, values, colours, (low, high)) in enumerate(panels):
         left = 0.6 + index * stride
-        axes = _axes(figure, left, 0.5, width, height)
+        axes = placed_axes(figure, left, 0.5, width, height)
         palette = matplotlib.colormaps[colours].with_extremes(bad="#cfe0f0")
         picture = axes.imshow(values, cmap=palette, vmin=low, vmax=high, aspect="auto")
         axes.set(xlabel="Column", ylabel="Row")
@@ -131,9 +110,9 @@ def regions_png(image: Floats, difference: Floats, regions: Sequence[Region]) ->
         for axis in (axes.xaxis, axes.yaxis):
             ticks = MaxNLocator("auto", steps=[1, 2, 5], integer=True, min_n_ticks=1)
             axis.set_major_locator(ticks)
-        figure.colorbar(picture, cax=_axes(figure, left + width + 0.12, 0.5, 0.12, height))
+        figure.colorbar(picture, cax=placed_axes(figure, left + width + 0.12, 0.5, 0.12, height))
         _outline(axes, regions, image.shape[1])
-    return _png(figure)
+    return as_png(figure)
 
 
 def _smoothed(image: Floats, blur: float) -> Floats:
@@ -181,7 +160,7 @@ def _window(image: Floats, regions: Sequence[Region]) -> tuple[float, float]:
     return float(low), float(high)
 
 
-@_own_style()
+@own_style()
 def demo_png(demo: Demo) -> bytes:
     """The ROC curves, beside some frames of a sequence and of the Hotelling template."""
     figure = Figure(figsize=(13, 4.9), dpi=110, layout="constrained")
@@ -212,4 +191,4 @@ def demo_png(demo: Demo) -> bytes:
             axes.add_patch(Circle((planet_column, planet_row), 4, fill=False, color="limegreen"))
             axes.set(xticks=[], yticks=[], title=f"Frame {frame}")
         right.colorbar(picture, ax=panels, label=label, shrink=0.85)
-    return _png(figure)
+    return as_png(figure)
