@@ -99,6 +99,16 @@ STUDIES = [
         objects=8,
         object_variance=0.1,
     ),
+    *(
+        Study(
+            f"Faint, 2048 trials, {groups} groups, {shared:.1%} shared",
+            **TRIALS | {"signal": signal},
+            groups=groups,
+            shared=shared,
+        )
+        for groups, shared, signal in ((32, 0.99, 0.04), (16, 0.99, 0.15), (32, 0.999, 0.03))
+    ),
+    Study("Faint, 5 pairs, 90% shared", 5, 5, signal=0.2, false_alarm=0.2, groups=5, shared=0.9),
 ]
 
 

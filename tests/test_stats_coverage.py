@@ -67,3 +67,14 @@ def test_random_objects_crossed_with_atmospheres():
         present += rng.normal(1.5, 0.5, 10)[objects]
         intervals.append(roc(absent, present, groups=groups, objects=objects).auc_interval)
     assert coverage(intervals, norm.cdf(1.5 / math.sqrt(4 + 0.5**2))) == about(0.95)
+
+
+def test_a_faint_signal_in_groups_too_few_for_the_false_alarm_rate():
+    rng, groups = np.random.default_rng(6), np.arange(1024) % 16
+    results = []
+    for _ in range(100):
+        noise = 0.99**0.5 * rng.normal(size=16)[groups] + 0.1 * rng.normal(size=(2, groups.size))
+        results.append(roc(noise[0], noise[1] + 0.15, groups=groups))
+    assert coverage([r.auc_interval for r in results], norm.cdf(0.15 / math.sqrt(2))) > 0.9
+    rate = norm.sf(norm.isf(0.01) - 0.15)
+    assert coverage([r.detection_rate_interval for r in results], rate) > 0.9

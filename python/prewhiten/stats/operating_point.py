@@ -55,6 +55,9 @@ def operating_point(
     of_alarms = design.uncertainty(alarms, np.zeros_like(present))
     of_detections = design.uncertainty(np.zeros_like(absent), detections)
     correlation = _correlation(of_alarms, of_detections, design.uncertainty(alarms, detections))
+    # With too few groups to expect one above the true threshold, the highest group sets both
+    # fractions. Their errors then seem to cancel, though neither says much of the true tail.
+    correlation *= min(1.0, false_alarm * design.class_counts[0])
 
     from_threshold = (
         _fraction_above(present, limit)
