@@ -223,8 +223,12 @@ class TestIdeallyTrained:
 def test_a_signal_of_the_wrong_sign_is_pointed_out(rng):
     mask = np.pad(np.ones((3, 3)), 3)
     absent, present = rng.normal(size=(2, 60, 9, 9))
-    evaluation = prewhiten.evaluate(absent, present - mask, signal=mask, measured=True)
+    options = {"signal": mask, "measured": True}
+    evaluation = prewhiten.evaluate(absent, present - mask, observer="hotelling", **options)
     assert "sign" in evaluation.method["cautions"][-1]
+    (overruled,) = prewhiten.evaluate(absent, present - mask, **options).results
+    assert overruled.auc > 0.9
+    assert "fitted spot" in overruled.fitted.provenance["choice"]["chosen"]
 
 
 @pytest.mark.parametrize("observer", ["cho-lg", "cho-dog", "cho-gabor"])
