@@ -10,6 +10,9 @@ __version__ = "0.2.0"
 if TYPE_CHECKING:
     from prewhiten import simulate
     from prewhiten.evaluation import Evaluation, evaluate
+    from prewhiten.fields.alarms import Anomalies
+    from prewhiten.fields.anomalies import find_anomalies
+    from prewhiten.fields.estimation import estimate_field
     from prewhiten.machine import info
     from prewhiten.observers import Observer, fit, load
     from prewhiten.report.files import write_report
@@ -18,6 +21,7 @@ if TYPE_CHECKING:
     from prewhiten.stats import Lroc, Roc, compare, lroc, roc
 
 __all__ = [
+    "Anomalies",
     "Evaluation",
     "InputError",
     "Lroc",
@@ -26,7 +30,9 @@ __all__ = [
     "Scan",
     "compare",
     "demo",
+    "estimate_field",
     "evaluate",
+    "find_anomalies",
     "fit",
     "info",
     "inject",
@@ -40,6 +46,7 @@ __all__ = [
 
 # Each name is imported when first used, so that a command loads only what it needs.
 _HOMES = {
+    "Anomalies": "fields.alarms",
     "Evaluation": "evaluation",
     "Lroc": "stats",
     "Observer": "observers",
@@ -47,7 +54,9 @@ _HOMES = {
     "Scan": "scanning",
     "compare": "stats",
     "demo": "simulate.study",
+    "estimate_field": "fields.estimation",
     "evaluate": "evaluation",
+    "find_anomalies": "fields.anomalies",
     "fit": "observers",
     "info": "machine",
     "inject": "scanning",

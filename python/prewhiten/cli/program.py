@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 import click
 
 from prewhiten import __version__, progress
+from prewhiten.cli.anomalies import anomalies
 from prewhiten.cli.demo import demo
 from prewhiten.cli.evaluate import evaluate
 from prewhiten.cli.fit import fit
@@ -76,7 +77,7 @@ class _Program(click.Group):
 
 @click.group(
     cls=_Program,
-    commands=[demo, evaluate, fit, info, roc, scan, score, simulate],
+    commands=[anomalies, demo, evaluate, fit, info, roc, scan, score, simulate],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(__version__)

@@ -9,11 +9,15 @@ import click
 
 from prewhiten.cli import options
 from prewhiten.cli.launcher import launch, over_ranks
+from prewhiten.cli.simulate_field import field
 
 
 @click.group()
 def simulate() -> None:
     """Make data whose truth is known."""
+
+
+simulate.add_command(field)
 
 
 def _setting_option(setting: "Field[Any]") -> click.Option:

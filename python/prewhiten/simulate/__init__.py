@@ -2,6 +2,7 @@
 
 from prewhiten.simulate.adaptive_optics import AoEnsembles, ao
 from prewhiten.simulate.phantom import ct
+from prewhiten.simulate.random_fields import FieldTruth, field, field_with_truth
 from prewhiten.simulate.rotating_sky import AdiSequence, adi
 from prewhiten.simulate.settings import SCENARIOS, AoSettings, scenario_settings
 
@@ -10,8 +11,11 @@ __all__ = [
     "AdiSequence",
     "AoEnsembles",
     "AoSettings",
+    "FieldTruth",
     "adi",
     "ao",
     "ct",
+    "field",
+    "field_with_truth",
     "scenario_settings",
 ]

@@ -1,0 +1,59 @@
+"""Sums over a window that slides across an image. Beyond the edge, the image is zero."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft, ndimage
+
+from prewhiten.arrays import Floats
+
+__all__ = ["Mask", "box_sum", "correlate", "everywhere_within", "somewhere_within", "textured"]
+
+Mask = NDArray[np.bool_]
+
+
+def box_sum(image: NDArray[Any], size: int | tuple[int, int]) -> Floats:
+    """By running sums, whose cost does not depend on `size`. An even side reaches further back."""
+    rows, columns = (size, size) if isinstance(size, int) else size
+    sums: Floats = ndimage.uniform_filter(image, (rows, columns), output=float, mode="constant")
+    sums *= rows * columns
+    return sums
+
+
+def somewhere_within(mask: Mask, side: int) -> Mask:
+    """Whether the square about each pixel holds a true one."""
+    for _ in range(2):
+        grown = mask.copy(order="K")
+        for shift in range(1, side // 2 + 1):
+            grown[shift:] |= mask[:-shift]
+            grown[:-shift] |= mask[shift:]
+        mask = grown.T
+    return mask
+
+
+def everywhere_within(mask: Mask, side: int) -> Mask:
+    """Whether the square about each pixel lies inside the image and is all true."""
+    return ~somewhere_within(np.pad(~mask, 1, constant_values=True), side)[1:-1, 1:-1]
+
+
+def correlate(channels: Floats, *filters: Floats) -> list[Floats]:
+    """Each filter's output, summed over channels. All are channels x n x n, with n odd."""
+    _, rows, columns = channels.shape
+    longest = max(one.shape[-1] for one in filters)
+    size = [fft.next_fast_len(n + longest, real=True) for n in (rows, columns)]
+    spectra, outputs = fft.rfft2(channels, size), []
+    for one in filters:
+        response = fft.fft(fft.rfft(one[:, ::-1, ::-1], size[1]), size[0], axis=1)
+        response *= spectra
+        full, reach = fft.irfft2(response.sum(axis=0), size), one.shape[-1] // 2
+        outputs.append(full[reach : reach + rows, reach : reach + columns])
+    return outputs
+
+
+def textured(channels: Floats, side: int) -> Mask:
+    """Whether the square about each pixel holds more than one value, unlike fill or saturation."""
+    changes = np.zeros(channels.shape[1:], bool)
+    changes[1:] = (np.abs(np.diff(channels, axis=1)) > 0).any(axis=0)
+    changes[:, 1:] |= (np.abs(np.diff(channels, axis=2)) > 0).any(axis=0)
+    return somewhere_within(changes, side)

@@ -1,0 +1,126 @@
+"""What is searched for: a point, a square, a disc or a given pattern, and its share in each band."""
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from prewhiten.arrays import Floats, shape_text
+from prewhiten.errors import InputError
+from prewhiten.io.sources import Source, read_finite, split_source
+from prewhiten.observers.settings import number, parse_settings, whole_number
+
+__all__ = ["Target", "make_target"]
+
+LONGEST_SIDE = 35  # a patch's covariance grows as the fourth power of this
+_BLUR = number(0, 3)
+_SHAPES = {
+    "point": {"blur": _BLUR},
+    "square": {"side": whole_number(1, 23, 4), "blur": _BLUR},
+    "disc": {"radius": number(0.5, 11, 2), "blur": _BLUR},
+}
+_NEGLIGIBLE = 2e-3  # of the peak; a rim that stays below it is cut off
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """A target adds ``spectrum[band] * pattern``, times its amplitude, to the image.
+
+    The pattern is square, its side is odd, and its middle pixel is the target's position.
+    """
+
+    name: str
+    pattern: Floats
+    spectrum: Floats
+
+
+def make_target(
+    target: Source, bands: int = 1, spectrum: Sequence[float] | None = None, blur: float = 0.0
+) -> Target:
+    """Read ``point``, ``square:side=4``, ``disc:radius=2``, a file or an array.
+
+    A named shape is 1 inside, and then blurred by a Gaussian of sigma `blur` pixels, or by its own
+    ``blur=`` setting. A pattern of n pixels along an axis is centred on its pixel n // 2.
+    """
+    shares = None
+    if isinstance(target, str) and target.partition(":")[0] in _SHAPES:
+        name, pattern = _named_shape(target, blur)
+    else:
+        name, pattern, shares = _given_pattern(target)
+    if spectrum is not None:
+        if shares is not None:
+            raise InputError(f"{name} has bands of its own; leave out the spectrum.")
+        shares = read_finite(spectrum, "spectrum")[1].ravel()
+        if not shares.any():
+            raise InputError("spectrum is zero in every band; give the target's contrast in each.")
+    if shares is not None and len(shares) != bands:
+        raise InputError(
+            f"{name if spectrum is None else 'spectrum'} is for {len(shares)} bands, and the "
+            f"image has {bands}; give the target's contrast in each band of the image."
+        )
+    pattern = _trimmed(_odd_square(pattern))
+    if len(pattern) > LONGEST_SIDE:
+        raise InputError(
+            f"{name} spans {len(pattern)} pixels, and the limit is {LONGEST_SIDE}. Crop it and "
+            "subtract its background, or bin both it and the image."
+        )
+    return Target(name, pattern, np.ones(bands) if shares is None else shares)
+
+
+def _named_shape(text: str, default_blur: float) -> tuple[str, Floats]:
+    kind, _, settings_text = text.partition(":")
+    settings = {key: setting.default for key, setting in _SHAPES[kind].items()}
+    try:
+        given = parse_settings(kind, settings_text, _SHAPES[kind])
+    except InputError as error:
+        raise InputError(str(error).replace("The observer", "The target")) from None
+    settings |= {"blur": default_blur} | given
+    if kind == "disc":
+        offsets = np.arange(-int(settings["radius"]), int(settings["radius"]) + 1)
+        pattern = (np.hypot(offsets, offsets[:, None]) <= settings["radius"]).astype(float)
+    else:
+        pattern = np.ones((settings.get("side", 1),) * 2)
+    if sigma := settings["blur"]:
+        from scipy.ndimage import gaussian_filter
+
+        pattern = gaussian_filter(np.pad(pattern, math.ceil(3 * sigma)), sigma, mode="constant")
+    return f"{kind}:{','.join(f'{key}={value:g}' for key, value in settings.items())}", pattern
+
+
+def _given_pattern(source: Source) -> tuple[str, Floats, Floats | None]:
+    if isinstance(source, str | os.PathLike) and not split_source(source)[0].exists():
+        raise InputError(
+            f"The target {source} is neither a shape nor a file; give point, square:side=4, "
+            "disc:radius=2 or an image of the target."
+        )
+    name, values = read_finite(source, "target")
+    if values.ndim not in (2, 3):
+        raise InputError(
+            f"{name} is {shape_text(values.shape)}; give the target as rows x columns, or as "
+            "bands x rows x columns."
+        )
+    if not values.any():
+        raise InputError(f"{name} is zero everywhere; give what the target adds to the image.")
+    if values.ndim == 2 or len(values) == 1:
+        return name, values.reshape(values.shape[-2:]), None
+    spectra, sizes, patterns = np.linalg.svd(values.reshape(len(values), -1), full_matrices=False)
+    if sizes[0] ** 2 < 0.9 * (sizes**2).sum():
+        raise InputError(
+            f"{name} has a different shape in each band; give one shape, scaled for each band."
+        )
+    sign = math.copysign(1, patterns[0].sum())
+    return name, sign * sizes[0] * patterns[0].reshape(values.shape[1:]), sign * spectra[:, 0]
+
+
+def _odd_square(pattern: Floats) -> Floats:
+    reach = max(pattern.shape) // 2
+    return np.pad(pattern, [(reach - n // 2, reach - (n - 1) // 2) for n in pattern.shape])
+
+
+def _trimmed(pattern: Floats) -> Floats:
+    middle = len(pattern) // 2
+    inside = np.argwhere(np.abs(pattern) > _NEGLIGIBLE * np.abs(pattern).max())
+    reach = np.abs(inside - middle).max()
+    return pattern[middle - reach : middle + reach + 1, middle - reach : middle + reach + 1]
