@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from prewhiten.fields.alarms import Anomalies
     from prewhiten.fields.anomalies import find_anomalies
     from prewhiten.fields.estimation import estimate_field
+    from prewhiten.fields.fusion import Fusion, fuse
     from prewhiten.machine import info
     from prewhiten.observers import Observer, fit, load
     from prewhiten.report.files import write_report
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Anomalies",
     "Evaluation",
+    "Fusion",
     "InputError",
     "Lroc",
     "Observer",
@@ -34,6 +36,7 @@ __all__ = [
     "evaluate",
     "find_anomalies",
     "fit",
+    "fuse",
     "info",
     "inject",
     "load",
@@ -48,6 +51,7 @@ __all__ = [
 _HOMES = {
     "Anomalies": "fields.alarms",
     "Evaluation": "evaluation",
+    "Fusion": "fields.fusion",
     "Lroc": "stats",
     "Observer": "observers",
     "Roc": "stats",
@@ -58,6 +62,7 @@ _HOMES = {
     "evaluate": "evaluation",
     "find_anomalies": "fields.anomalies",
     "fit": "observers",
+    "fuse": "fields.fusion",
     "info": "machine",
     "inject": "scanning",
     "load": "observers",

@@ -14,6 +14,7 @@ from prewhiten.cli.anomalies import anomalies
 from prewhiten.cli.demo import demo
 from prewhiten.cli.evaluate import evaluate
 from prewhiten.cli.fit import fit
+from prewhiten.cli.fuse import fuse
 from prewhiten.cli.info import info
 from prewhiten.cli.launcher import launch
 from prewhiten.cli.roc import roc
@@ -77,7 +78,7 @@ class _Program(click.Group):
 
 @click.group(
     cls=_Program,
-    commands=[anomalies, demo, evaluate, fit, info, roc, scan, score, simulate],
+    commands=[anomalies, demo, evaluate, fit, fuse, info, roc, scan, score, simulate],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(__version__)

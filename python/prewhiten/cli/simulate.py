@@ -114,6 +114,29 @@ def adi(output: Path, as_json: bool, planets: bool, seed: int) -> None:
     options.show(as_json, summary, "\n".join(lines))
 
 
+@simulate.command()
+@click.option("--ratio", default=4, metavar="R", help="Fine pixels along each coarse one.")
+@options.seed
+@options.output("DIR", "Write coarse.tif, fine.tif and truth.tif here.", required=True)
+@options.as_json
+def scene(output: Path, as_json: bool, ratio: int, seed: int) -> None:
+    """Simulate farmland in coarse colour and in fine grey, for fuse."""
+    from prewhiten.arrays import shape_text
+    from prewhiten.io.atomic import staged_folder
+    from prewhiten.io.raster import quantized, write_raster
+    from prewhiten.simulate import landscape
+
+    if launch().rank != 0:  # too quick to share
+        return
+    images = landscape.scene(ratio=ratio, seed=seed)._asdict()
+    with staged_folder(output) as folder:
+        for name, values in images.items():
+            write_raster(folder / f"{name}.tif", quantized(values, "uint16", None))
+    paths = {name: str(output / f"{name}.tif") for name in images}
+    lines = [f"Wrote {paths[name]}: {shape_text(values.shape)}" for name, values in images.items()]
+    options.show(as_json, {"ratio": ratio, **paths}, "\n".join(lines))
+
+
 def _write_classes(classes: tuple[Any, Any], output: Path, as_json: bool, **described: str) -> None:
     import numpy as np
 

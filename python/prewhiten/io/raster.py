@@ -81,6 +81,13 @@ class Raster:
     footprint: Indices | None = None  # (2, rows): where data starts and stops inside that border
     # GDAL's descriptions, scales, offsets and units, one for each band. They are not applied.
     labels: dict[str, tuple[Any, ...]] = field(default_factory=dict)
+    has_mask: bool = False
+    is_flat: bool = False  # whether the source is one band, with no axis for bands
+
+    @property
+    def may_have_gaps(self) -> bool:
+        """False if it is known, without reading, that every pixel has data."""
+        return self.has_mask or self.nodata is not None or self.dtype.kind != "u"
 
     @property
     def transform(self) -> tuple[float, ...] | None:
@@ -190,7 +197,7 @@ def _from_stored(stored: Stored) -> Raster:
         return stored.physical(part) if is_scaled else part
 
     dtype = np.dtype(float) if is_scaled else stored.values.dtype.newbyteorder("=")
-    return Raster(stored.name, shape, dtype, window)
+    return Raster(stored.name, shape, dtype, window, is_flat=len(given) == 2)
 
 
 def _open_with_gdal(path: Path, kind: str) -> Raster:
@@ -237,6 +244,8 @@ def _open_with_gdal(path: Path, kind: str) -> Raster:
             label: tuple(getattr(dataset, label)[band - 1] for band in bands)
             for label in ("descriptions", "scales", "offsets", "units")
         },
+        has_mask=has_mask,
+        is_flat=len(bands) == 1,
     )
 
 
@@ -263,11 +272,11 @@ def _footprint(raster: Raster) -> Indices | None:
             values = np.ma.getdata(
                 raster.stored(slice(top, min(top + step, height)), slice(0, width))
             )
-            lit = values.any(axis=0)
+            lit = np.asarray(values.any(axis=0))
             start = np.where(lit.any(axis=1), lit.argmax(axis=1), width)
             stop = width - lit[:, ::-1].argmax(axis=1)
             spans.append([start, stop])
-            zeros += lit.size - np.count_nonzero(lit)
+            zeros += lit.size - int(np.count_nonzero(lit))
             row = np.flatnonzero(start < stop)
             rims += [values[0, row, start[row]], values[0, row, stop[row] - 1]]
             levels.append(values[0, row, (start[row] + stop[row]) // 2])
@@ -294,7 +303,7 @@ def block_cache(size: int, rasters: Sequence[Raster]) -> Iterator[None]:
 
 def quantized(values: Array, dtype: DTypeLike, nodata: float | None) -> Array:
     """Round and clip floats to `dtype`. NaN becomes `nodata`, and nothing else does."""
-    kind = np.dtype(dtype)
+    kind: np.dtype[Any] = np.dtype(dtype)
     if kind.kind == "f":
         result = values.astype(kind)
     else:
