@@ -103,6 +103,23 @@ class TestSources:
         assert_found(result, [companion, *planets])
         assert all(one.false_alarm > 0.01 for one in result.candidates[3:])
 
+    def test_a_bright_companion_does_not_pull_the_centre(self):
+        cube, psf = observation()
+        cube = inject(cube, psf, (32, 42, 0.1), angles=ANGLES, center=STAR)
+        assert scan(cube, psf, angles=ANGLES).center == pytest.approx(STAR, abs=0.25)
+
+    def test_what_a_wrong_psf_leaves_is_doubted(self):
+        cube, psf = observation()
+        blurred = ndimage.gaussian_filter(psf, (0, 1))
+        cube = inject(cube, blurred, (15.4, 45.7, 0.3), angles=ANGLES, center=STAR)
+        assert "far brighter" in run(cube, psf).cautions[-1]
+
+    def test_many_shuffled_frames_do_not_beat_white_noise(self, rng):
+        psf, angles = observation()[1], rng.permutation(np.linspace(-20, 50, 600))
+        result = run(rng.normal(size=(600, 48, 48)), psf, angles=angles, center=(24, 24))
+        assert result.method["frames_used"] < 220
+        assert 1 < np.nanmedian(result.error) * np.sqrt(600 * np.sum(psf**2)) < 2
+
     def test_with_no_source_the_map_is_unit_noise_and_alarms_are_rare(self):
         results = [run(*observation(16, seed)) for seed in range(10)]
         distance = radii((64, 64), STAR)
@@ -178,7 +195,21 @@ class TestTrained:
         assert empty.candidates[0].false_alarm > 0.01  # though a still speckle reaches S/N 6
         planet = 20.3, 40.6, 20 * empty.error[20, 41]
         planted_cube = inject(cube, psf, planet, angles=angles, center=STAR)
-        assert_found(run(planted_cube, psf, **options), [planet])
+        result = run(planted_cube, psf, **options)
+        assert_found(result, [planet])
+        assert result.cautions == []
+
+    def test_training_on_white_noise(self, rng):
+        psf, planet = observation()[1], (20, 41, 3e-5)
+        cube, *train = rng.normal(size=(21, 3, 48, 48))
+        cube = inject(cube, psf, planet)
+        cube[1] = 0
+        assert_found(scan(cube, psf, train=train, center=(24, 24)), [planet])
+
+    def test_a_cube_unlike_the_training_cases_is_noticed(self):
+        (cube, psf), *others = (observation(16, seed, 4) for seed in range(40))
+        result = run(cube + 300, psf, angles=None, train=[one for one, _ in others])
+        assert "sky level" in result.cautions[0]
 
 
 class TestRealFiles:
@@ -203,6 +234,57 @@ class TestRealFiles:
         cube, psf, planets = planted()
         moved = np.fft.ifft2(ndimage.fourier_shift(np.fft.fft2(np.pad(psf, (0, 9))), (2.5, 0.3)))
         assert_found(run(cube, moved.real), planets)
+
+    @pytest.mark.parametrize("flaw", ["pedestal", "noise", "hot pixel"])
+    def test_a_flawed_psf_keeps_the_flux(self, flaw, rng):
+        cube, psf, planets = planted()
+        flaws = {
+            "pedestal": 2,
+            "noise": rng.normal(0, 0.02, psf.shape),
+            "hot pixel": 20 * (radii(psf.shape, (4, 6)) == 0),
+        }
+        assert_found(run(cube, psf + psf.max() * flaws[flaw]), planets)
+
+    def test_a_psf_that_is_cut_short_is_noticed(self):
+        cube, psf, _ = planted()
+        assert "larger image" in run(cube, psf[13:]).cautions[0]
+
+    @pytest.mark.parametrize("value", [0, np.nan])
+    def test_blank_frames_are_left_out(self, value):
+        cube, psf, _ = planted()
+        result = run(np.where(np.arange(30)[:, None, None] < 12, value, cube), psf)
+        assert np.array_equal(result.snr, run(cube[12:], psf, angles=ANGLES[12:]).snr)
+        assert "blank" in result.cautions[0]
+
+    def test_dead_columns_are_like_masked_ones(self):
+        cube, psf, _ = planted()
+        dead, masked = (
+            scan(np.where(np.isin(range(64), [28, 43]), value, cube), psf, angles=ANGLES)
+            for value in (0, np.nan)
+        )
+        assert np.abs(dead.snr - masked.snr).max() < 0.01
+
+    def test_with_no_star_the_middle_is_the_centre(self, rng):
+        psf, planet = observation()[1], (45, 40, 1e-5)
+        cube = inject(rng.normal(size=(30, 65, 65)), psf, planet, angles=ANGLES)
+        result = scan(cube, psf, angles=ANGLES)
+        assert result.center == STAR
+        assert "give the centre" in result.cautions[0]
+        assert_found(result, [planet])
+
+    def test_a_cube_less_its_mean_still_shows_the_star(self):
+        cube, psf, _ = planted()
+        result = scan((cube - cube.mean(axis=0))[:, 6:], psf, angles=ANGLES)
+        assert result.center == pytest.approx((26, 32), abs=0.5)
+
+    def test_a_noiseless_cube_gets_a_message(self):
+        def noiseless(psf):
+            cube = inject(np.zeros((30, 64, 64)), psf, (45, 40, 3), angles=ANGLES, center=STAR)
+            return run(cube, psf)
+
+        assert "Add noise" in noiseless(observation()[1]).cautions[0]
+        with pytest.raises(InputError, match="Add noise"):
+            noiseless(np.exp(-(radii((41, 41), (20, 20)) ** 2) / 6))
 
     def test_files_as_instruments_write_them(self, tmp_path):
         cube, psf, _ = planted()

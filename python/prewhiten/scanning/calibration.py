@@ -37,6 +37,7 @@ class Calibrated:
     beam: Floats  # the radial and the tangential σ, in pixels, of the Gaussian like a peak's top
     fwhm: float
     center: tuple[float, float]
+    excess: float = 1.0  # the median spread of S/N before it was scaled
 
     @classmethod
     def of(
@@ -77,9 +78,8 @@ class Calibrated:
         is_searched &= spread > 0
         noise = np.divide(raw, spread, where=is_noise & is_searched, out=np.full_like(raw, np.nan))
         error = spread * deviation / response
-        return cls(
-            maps.match / response, error, is_searched, _beam(noise, sky, fwhm), fwhm, sky.center
-        )
+        beam, excess = _beam(noise, sky, fwhm), float(np.median(spread[is_noise]))
+        return cls(maps.match / response, error, is_searched, beam, fwhm, sky.center, excess)
 
     @cached_property
     def snr(self) -> Floats:

@@ -6,15 +6,37 @@ from scipy import fft, ndimage
 
 from prewhiten.arrays import Floats
 from prewhiten.errors import InputError
+from prewhiten.scanning.cube import Cube
+from prewhiten.scanning.rings import radial_mean
 
-__all__ = ["checked_center", "measure_center", "vertex"]
+__all__ = ["checked_center", "find_star", "vertex"]
 
 _HALO = 6  # PSF widths from the star, within which its light decides
+_ROUND = 0.5  # the share of a star's detail that its radial profile must explain
 
 
-def measure_center(image: Floats, fwhm: float) -> tuple[float, float]:
-    """The point about which the image, which may hold NaN, is most nearly round."""
+def find_star(cube: Cube, fwhm: float) -> tuple[tuple[float, float], bool]:
+    """The star's centre and True, or, if no round halo shows, the frame's middle and False."""
+    mean, variance, _ = cube.moments()
+    if not np.isfinite(mean).any():
+        raise InputError(f"{cube.name} has no defined pixels; check its masks.")
+    # Dead columns, padding and a saturated core never vary. Nor does most of a noiseless cube.
+    is_dead = variance <= 0
+    if np.count_nonzero(~is_dead) < fwhm**2 or np.median(variance[np.isfinite(mean)]) <= 0:
+        is_dead &= mean == 0
+    # Where the mean frame has been subtracted, the halo still shows in the noise.
+    for image in (mean, np.sqrt(np.abs(variance))):
+        center, roundness = _measure_center(np.where(is_dead, np.nan, image + 0 * mean), fwhm)
+        if roundness > _ROUND:
+            return center, True
+    return ((cube.shape[0] - 1) / 2, (cube.shape[1] - 1) / 2), False
+
+
+def _measure_center(image: Floats, fwhm: float) -> tuple[tuple[float, float], float]:
+    """The point about which the image, which may hold NaN, is most nearly round, and how nearly."""
     is_known = np.isfinite(image)
+    if not is_known.any():
+        return (0, 0), 0
     # The square root keeps one bright speckle or companion from outvoting the halo.
     light = np.sqrt(np.maximum(np.where(is_known, image - np.median(image[is_known]), 0), 0))
     fine, broad = (
@@ -25,13 +47,18 @@ def measure_center(image: Floats, fwhm: float) -> tuple[float, float]:
     # The outer halo is cut off by the frame, which need not be centred on it.
     detail = (fine - broad) * is_known
     if not detail.any():
-        return (image.shape[0] - 1) / 2, (image.shape[1] - 1) / 2
+        return (0, 0), 0
     # Speckles on the diffraction rings are odd under a half turn, so that alone can be misled.
     turned = _half_turn_center(detail, is_known)
     rounded = _roundest(detail, is_known, turned, fwhm)
     agreed = (turned + rounded) / 2 if np.hypot(*(turned - rounded)) < fwhm / 8 else rounded
     row, column = np.clip(agreed, 0, np.array(image.shape) - 1).tolist()
-    return row, column
+    radius = np.hypot(np.arange(len(image))[:, None] - row, np.arange(image.shape[1]) - column)
+    is_near = is_known & (radius < _HALO * fwhm)
+    if not detail[is_near].any():
+        return (0, 0), 0
+    profile = radial_mean(detail, is_near, radius, fwhm / 8)
+    return (row, column), float(np.sum(profile[is_near] ** 2) / np.sum(detail[is_near] ** 2))
 
 
 def _half_turn_center(detail: Floats, is_known: NDArray[np.bool_]) -> Floats:

@@ -7,13 +7,14 @@ from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from prewhiten.arrays import Floats, Indices, shape_text
 from prewhiten.errors import InputError
 from prewhiten.io.ensemble import Ensemble
 from prewhiten.io.sources import Source, read
 
-__all__ = ["Cube", "Moments"]
+__all__ = ["Cube", "Moments", "is_constant"]
 
 _CHUNK_VALUES = 1 << 20
 
@@ -33,6 +34,7 @@ class Cube:
     stored: Ensemble
     ends: Indices
     edit: Callable[[Floats, slice], None] | None = None  # applied in place to what is read
+    is_dead: NDArray[np.bool_] | None = None  # pixels that an edit must not bring to life
 
     @classmethod
     def read(cls, source: Source) -> Self:
@@ -56,6 +58,17 @@ class Cube:
     @property
     def shape(self) -> tuple[int, int]:
         return self.stored.image_shape
+
+    def blank_frames(self) -> NDArray[np.bool_]:
+        """Those that are constant, or know under a quarter as many pixels as the best."""
+        known = np.zeros(len(self))
+        for chunk, frames in self:
+            known[chunk] = ~is_constant(frames) * np.count_nonzero(~np.isnan(frames), axis=(1, 2))
+        return np.asarray(known < known.max() / 4)
+
+    def taken(self, frames: Indices) -> Self:
+        """Those stored frames, in that order."""
+        return replace(self, stored=self.stored[frames], ends=np.arange(len(frames) + 1))
 
     def binned(self, most: int, angles: Floats, widest: float) -> tuple[Self, Floats]:
         """Average neighbours until about `most` frames remain, but never across an angle of more
@@ -81,7 +94,10 @@ class Cube:
             else:
                 frames = np.stack([self._mean_frame(*pair) for pair in pairwise(ends)])
             if self.edit:
+                frames[is_constant(frames)] = np.nan
                 self.edit(frames, chunk)
+                if self.is_dead is not None and self.is_dead.any():
+                    frames[:, self.is_dead] = np.nan
             yield chunk, frames
 
     def _stored_frames(self, frames: slice) -> Floats:
@@ -95,6 +111,11 @@ class Cube:
 
     def moments(self) -> Moments:
         return _moments((frames for _, frames in self), self.shape)
+
+
+def is_constant(frames: Floats) -> NDArray[np.bool_]:
+    """For each frame, whether it is so wherever it is known."""
+    return np.asarray(~(np.fmax.reduce(frames, (1, 2)) > np.fmin.reduce(frames, (1, 2))))
 
 
 def _moments(runs: Iterator[Floats], shape: tuple[int, int]) -> Moments:

@@ -8,7 +8,7 @@ from prewhiten.arrays import Floats
 from prewhiten.errors import InputError
 from prewhiten.io.sources import Source
 from prewhiten.scanning.angles import read_angles
-from prewhiten.scanning.center import checked_center, measure_center
+from prewhiten.scanning.center import checked_center, find_star
 from prewhiten.scanning.cube import Cube
 from prewhiten.scanning.findings import real_number
 from prewhiten.scanning.psf import Psf
@@ -53,7 +53,7 @@ def inject(
     degrees = np.zeros(len(frames)) if angles is None else read_angles(angles, len(frames))[1]
     degrees += real_number("The offset to north", north_offset)
     if center is None:
-        center = measure_center(frames.moments().mean, point.fwhm) if degrees.any() else (0, 0)
+        center = find_star(frames, point.fwhm)[0] if degrees.any() else (0, 0)
     sky = Sky(frames.shape, checked_center(center, frames.shape), np.radians(degrees))
     result = np.empty((len(frames), *frames.shape))
     for chunk, values in frames:

@@ -12,7 +12,7 @@ from prewhiten.arrays import Floats, shape_text
 from prewhiten.errors import InputError
 from prewhiten.io.sources import Source, read_floats
 
-__all__ = ["Psf"]
+__all__ = ["Psf", "sky_level"]
 
 _REACH = 8  # widths; the light beyond is too smooth to help or to harm
 _FINE = 8  # samples a pixel, for measuring
@@ -40,12 +40,16 @@ class Psf:
                 "larger. Average a cube of them first."
             )
         is_known = np.isfinite(values)
-        image = np.where(is_known, values, 0)
-        smooth = ndimage.gaussian_filter(image, 1, mode="constant")  # a hot pixel is not the core
+        level = sky_level(values)
+        image = np.where(is_known, values, level)
+        # A hot pixel is not the core, so hold each pixel to a few times its brightest neighbour.
+        around = ndimage.rank_filter(image - level, -2, 3, mode="constant")
+        tamed = np.minimum(image - level, 4 * np.abs(around)) if around.any() else image - level
+        smooth = ndimage.gaussian_filter(tamed, 1, mode="constant")
         peak = np.array(np.unravel_index(smooth.argmax(), image.shape))
         if not smooth.max() > -smooth.min() or np.ptp(image) == 0:
             raise InputError(f"{name} has no bright core; give the image of a point source.")
-        center, fwhm = _measure_core(image, smooth, peak)
+        center, fwhm = _measure_core(image - level, smooth, peak)
         y, x = np.nonzero(~is_known)
         if (np.hypot(y - center[0], x - center[1]) < fwhm).any():
             raise InputError(f"{name} has undefined pixels in its core; fill them in first.")
@@ -53,6 +57,12 @@ class Psf:
         first, end = np.maximum(peak - reach, 0), peak + reach + 1
         row, column = center - first
         return cls(image[first[0] : end[0], first[1] : end[1]], (float(row), float(column)), fwhm)
+
+    @property
+    def margin(self) -> float:
+        """Widths from the core to the nearest edge of the image."""
+        far = np.subtract(self.image.shape, 1) - self.center
+        return float(min(*self.center, *far) + 0.5) / self.fwhm
 
     def transfer(self, shape: tuple[int, int]) -> NDArray[np.complex128]:
         """The real Fourier transform of the PSF centred on pixel (0, 0) of a periodic grid."""
@@ -76,6 +86,12 @@ class Psf:
                 frame[*map(slice, first, end)] += stamp[*map(slice, first - corner, end - corner)]
 
 
+def sky_level(image: Floats) -> float:
+    """The median of the image's rim, where that is defined."""
+    rim = np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
+    return float(np.median(rim[np.isfinite(rim)])) if np.isfinite(rim).any() else 0.0
+
+
 def _shift(shape: tuple[int, int], moves: Floats) -> NDArray[np.complex128]:
     """What multiplies a real Fourier transform to move its image by each (rows, columns)."""
     down = np.exp(-2j * math.pi * moves[:, :1] * fft.fftfreq(shape[0]))
@@ -85,11 +101,10 @@ def _shift(shape: tuple[int, int], moves: Floats) -> NDArray[np.complex128]:
 
 def _measure_core(image: Floats, smooth: Floats, peak: NDArray[np.intp]) -> tuple[Floats, float]:
     """The centroid and the width of the region above half the peak, on a finer grid."""
-    edge = float(np.median(np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])))
-    rough = math.sqrt(np.count_nonzero(smooth > (smooth.max() + edge) / 2))
+    rough = math.sqrt(np.count_nonzero(smooth > smooth.max() / 2))
     steps = np.linspace(-1, 1, 2 * min(math.ceil((rough + 1) * _FINE), 100) + 1) * (rough + 1)
     grid = np.stack(np.meshgrid(peak[0] + steps, peak[1] + steps, indexing="ij"))
-    fine = ndimage.map_coordinates(image - edge, grid, mode="grid-constant")
+    fine = ndimage.map_coordinates(image, grid, mode="grid-constant")
     middle = (len(steps) // 2,) * 2
     labels, _ = ndimage.label(fine > fine[middle] / 2)
     top = fine[labels == labels[middle]].max()

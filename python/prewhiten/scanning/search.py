@@ -1,5 +1,6 @@
 """scan: from one sequence to maps, candidates and a contrast curve."""
 
+import math
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
@@ -12,10 +13,11 @@ from prewhiten.errors import InputError
 from prewhiten.io.sources import Source
 from prewhiten.parallel import Team, local_team, single_threaded_blas
 from prewhiten.parallel.slabs import case_bytes, settle
-from prewhiten.scanning import sources
-from prewhiten.scanning.angles import read_angles, require_rotation
+from prewhiten.scanning import cautions, sources
+from prewhiten.scanning.angles import read_angles
 from prewhiten.scanning.calibration import Calibrated
-from prewhiten.scanning.center import checked_center, measure_center
+from prewhiten.scanning.center import checked_center, find_star
+from prewhiten.scanning.cleaning import cleaned
 from prewhiten.scanning.cube import Cube
 from prewhiten.scanning.detector import Detector
 from prewhiten.scanning.findings import Units, candidates, contrast_curve, real_number
@@ -27,13 +29,11 @@ from prewhiten.scanning.trained import TrainedDetector
 
 __all__ = ["scan"]
 
-_FEWEST_FRAMES, _USEFUL_FRAMES, _MOST_FRAMES = (
-    3,
-    200,
-    2000,
-)  # that the sequence alone is modelled on
+_FEWEST_FRAMES, _USEFUL_FRAMES, _MOST_FRAMES = 3, 200, 2000  # for the sequence alone
 _SMEAR = 0.25  # PSF widths that a source at the field's edge may move within averaged frames
 _LEAST_SIDE = 4  # PSF widths
+_PULLED = 0.04  # PSF widths that a companion may move the measured centre
+_MOST_MOVES = 3
 _WRONG_SIGN_SNR, _WRONG_SIGN_LEAD = 6.0, 1.3
 _IMAGES_HELD, _CHUNK_BYTES = 40, 48 << 20
 
@@ -83,7 +83,7 @@ def scan(
     offset = real_number("The offset to north", north_offset)
     if read_noise is not None and train is None:
         raise InputError("The read noise describes training cases, but there are none.")
-    frames, point = _settled(team, Cube.read(cube)), Psf.read(psf)
+    frames, point = _settled(team, Cube.read(cube)), cleaned(Psf.read(psf))
     if min(frames.shape) < _LEAST_SIDE * point.fwhm:
         raise InputError(
             f"The frames of {frames.name} are {shape_text(frames.shape)}, but the PSF is "
@@ -103,21 +103,50 @@ def scan(
         "star_flux": star_flux,
         "version": __version__,
     }
-    star = _star(frames, point, center)
-    sky, cautions = Sky(frames.shape, star, np.radians(degrees + offset)), []
+    notes = cautions.about_psf(point)
+    if train is None and (is_blank := frames.blank_frames()).any():
+        # They would pass for frames with no noise, and so get all the weight.
+        frames, degrees = frames.taken(np.flatnonzero(~is_blank)), degrees[~is_blank]
+        notes.append(f"Frames left out as blank or mostly undefined: {is_blank.sum()}.")
+    star, has_star = (
+        find_star(frames, point.fwhm)
+        if center is None
+        else (checked_center(center, frames.shape), True)
+    )
+    sky = Sky(frames.shape, star, np.radians(degrees + offset))
+    if train is None:
+        if angles is not None:
+            notes += cautions.about_rotation(name, degrees, point.fwhm, sky)
+        frames, sky = _binned(frames, sky, point.fwhm)
+        variance = frames.moments().variance
+        frames = replace(frames, is_dead=variance <= 0)
+        notes += cautions.about_noise(variance, point.fwhm, sky)
+    described["frames_used"] = len(frames)
 
-    with ExitStack() as resources, single_threaded_blas():
-        detector: Detector
-        if train is None:
-            if angles is not None:
-                cautions += _rotation_cautions(name, degrees, point.fwhm, sky)
-            frames, sky = _binned(frames, sky, point.fwhm)
-            detector = SeparableDetector(team, sky, point, resources)
-        else:
-            detector = TrainedDetector(team, sky, point, train, read_noise)
-            described["read"].append(detector.summary)
-        described["frames_used"] = len(frames)
-        found = _search(detector, frames, sky, point, cautions)
+    def search(sky: Sky) -> tuple[sources.Found, list[str], Floats]:
+        with ExitStack() as resources, single_threaded_blas():
+            if train is None:
+                detector = SeparableDetector(team, sky, point, resources)
+                return *_search(detector, frames, sky, point), detector.null_peaks
+            trained = TrainedDetector(team, sky, point, train, read_noise)
+            described["read"].append(trained.summary)
+            if not trained.null_peaks.size and len(frames) > 1:
+                notes.append(cautions.SINGLE_FRAMES)
+            found, doubts = _search(trained, frames, sky, point)
+            return found, cautions.about_training(found) + doubts, trained.null_peaks
+
+    found, doubts, null_peaks = search(sky)
+    # A bright companion pulls the centre, and about a wrong centre it cannot be subtracted.
+    for _ in range(_MOST_MOVES if center is None and train is None and found.removed else 0):
+        alone = _without(found.sources[: found.removed], frames, sky, point)
+        star, is_round = find_star(alone, point.fwhm)
+        has_star |= is_round
+        if not is_round or math.dist(star, sky.center) < _PULLED * point.fwhm:
+            break
+        sky = replace(sky, center=star)
+        found, doubts, null_peaks = search(sky)
+    if not has_star:
+        notes.append(cautions.NO_STAR)
 
     maps = found.maps
     flux, error = (
@@ -127,13 +156,13 @@ def scan(
         snr=maps.snr,
         flux=flux,
         error=error,
-        candidates=candidates(found, sky, units, detector.null_peaks),
+        candidates=candidates(found, sky, units, null_peaks),
         contrast=contrast_curve(maps, sky, units),
-        center=star,
+        center=sky.center,
         fwhm=point.fwhm,
         separation_unit=units.separation_name,
         flux_unit=units.flux_name,
-        cautions=cautions,
+        cautions=notes + doubts,
         method=described,
     )
 
@@ -146,50 +175,36 @@ def _settled(team: Team, cube: Cube) -> Cube:
     return replace(cube, stored=stored)
 
 
-def _star(cube: Cube, psf: Psf, given: tuple[float, float] | None) -> tuple[float, float]:
-    if given is not None:
-        return checked_center(given, cube.shape)
-    mean = cube.moments().mean
-    if not np.isfinite(mean).any():
-        raise InputError(f"{cube.name} has no defined pixels; check its masks.")
-    return checked_center(measure_center(mean, psf.fwhm), cube.shape)
-
-
-def _rotation_cautions(name: str, degrees: Floats, fwhm: float, sky: Sky) -> list[str]:
-    moving = require_rotation(name, degrees, fwhm, max(sky.shape) / 2)
-    if moving < 2 * fwhm:
-        return []
-    return [
-        f"The sky turns by only {np.ptp(degrees):.3g} degrees. Within {moving:.0f} pixels of the "
-        "star a source moves by less than its own width, so the limits there are poor."
-    ]
-
-
 def _binned(cube: Cube, sky: Sky, fwhm: float) -> tuple[Cube, Sky]:
     """More frames than a ring has samples teach nothing more, so average neighbours."""
+    if len(cube) > _USEFUL_FRAMES and np.abs(np.diff(sky.radians)).sum() > 2 * np.ptp(sky.radians):
+        order = np.argsort(sky.radians % (2 * math.pi), kind="stable")
+        cube, sky = cube.taken(order), replace(sky, radians=sky.radians[order] % (2 * math.pi))
     fewer, radians = cube.binned(_USEFUL_FRAMES, sky.radians, _SMEAR * fwhm / (max(sky.shape) / 2))
     if not _FEWEST_FRAMES <= len(fewer) <= _MOST_FRAMES:
         raise InputError(
             f"{cube.name} has {len(fewer):,} frames at distinct angles. Learning the background "
-            f"from them takes {_FEWEST_FRAMES} to {_MOST_FRAMES:,}, in the order observed. Give "
+            f"from them takes {_FEWEST_FRAMES} to {_MOST_FRAMES:,}. Give "
             "such a sequence, or a training ensemble."
         )
     return fewer, replace(sky, radians=radians)
 
 
-def _search(
-    detector: Detector, cube: Cube, sky: Sky, psf: Psf, cautions: list[str]
-) -> sources.Found:
+def _without(removed: list[sources.Source], cube: Cube, sky: Sky, psf: Psf) -> Cube:
+    def subtract(frames: Floats, chunk: slice) -> None:
+        for row, column, flux in removed:
+            psf.add_to(frames, sky.places(row, column, chunk), -flux)
+
+    return replace(cube, edit=subtract) if removed else cube
+
+
+def _search(detector: Detector, cube: Cube, sky: Sky, psf: Psf) -> tuple[sources.Found, list[str]]:
     # Without training, the star itself cannot be told from a source.
     inner = psf.fwhm * isinstance(detector, SeparableDetector)
 
     def measure(removed: list[sources.Source]) -> Calibrated:
-        def subtract(frames: Floats, chunk: slice) -> None:
-            for row, column, flux in removed:
-                psf.add_to(frames, sky.places(row, column, chunk), -flux)
-
         places = [(one.row, one.column) for one in removed]
-        raw = detector(replace(cube, edit=subtract))
+        raw = detector(_without(removed, cube, sky, psf))
         maps = Calibrated.of(raw, sky, psf.fwhm, inner, places)
         if not maps.is_searched.any():
             raise InputError(
@@ -198,19 +213,14 @@ def _search(
             )
         return maps
 
-    first = measure([])
+    first, doubts = measure([]), []
     if isinstance(detector, SeparableDetector) and np.ptp(sky.radians) > 0:
         mirrored = detector.aligned(replace(sky, radians=-sky.radians))
         other = Calibrated.of(mirrored, sky, psf.fwhm, inner, []).snr.max()
         if other > max(_WRONG_SIGN_SNR, _WRONG_SIGN_LEAD * first.snr.max()):
-            cautions.append(
+            doubts.append(
                 f"With the angles negated, a source stands out more: S/N {other:.0f} against "
                 f"{first.snr.max():.0f}, before any is removed. The angles may have the wrong sign."
             )
     found = sources.find_sources(first, measure)
-    if not found.has_settled:
-        cautions.append(
-            "The fit of the brightest sources did not settle, so their errors are too small. They "
-            "may be extended or saturated, or the PSF may be wrong."
-        )
-    return found
+    return found, doubts + cautions.about_sources(found)

@@ -10,6 +10,7 @@ detail decorrelates sooner than the halo does, which is why each band has its ow
 """
 
 import math
+import mmap
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -43,6 +44,7 @@ _RING_GROWTH = 1.12  # rings are one width wide, or this much wider than their r
 _RING_WINDOW = 1.5  # the standard deviation, in rings, of the window that samples C_time
 _LOCAL = 0.45  # and of those that smooth the variance of a pixel
 _SCALING = 0.8  # the share of the variance, in logarithm, that is divided out before filtering
+_NOISELESS = 1e-14  # of the largest variance; single precision loses what is below it
 _CHORD_BINS = 400
 _PIECE_VALUES = 1 << 20
 _LAG_STEPS, _LONGEST_LAG = 32, 12  # in a width; widths
@@ -82,16 +84,19 @@ class SeparableDetector:
         # Each band of each frame, with its pixels in order of radius.
         shape = (len(self._bands), len(sky.radians), radius.size)
         self._filtered: Singles
+        self._mapping: mmap.mmap | None = None
         if 4 * math.prod(shape) <= team.room // 2:
             self._filtered = np.empty(shape, np.float32)
         else:
             file = resources.enter_context(tempfile.TemporaryFile(prefix="prewhiten-"))  # noqa: SIM115
             for _ in range(shape[0] * shape[1]):  # now, since a full disk would kill a mapped write
                 file.write(bytes(4 * radius.size))
-            self._filtered = np.memmap(file, np.float32, "r+", shape=shape)
+            file.flush()
+            self._mapping = mmap.mmap(file.fileno(), 0)
+            self._filtered = np.frombuffer(self._mapping, np.float32).reshape(shape)
 
     def __call__(self, cube: Cube) -> Maps:
-        moments = cube.moments()
+        moments, self._chunks = cube.moments(), cube.chunks()
         scale, is_live = self._scale(cube, moments)
         self._filter(cube, moments.mean if self._moves else self._halo(moments, is_live), scale)
         live = is_live.ravel()[self._order]
@@ -105,7 +110,6 @@ class SeparableDetector:
         weight = scale * np.minimum(usual / np.maximum(power, 1e-30), 4)
         self._weight = weight / weight.max()
         self._fixed = response * self._weight * scale * moments.known, moments.known * is_live
-        self._chunks = cube.chunks()
         return self.aligned(self._sky)
 
     def aligned(self, sky: Sky) -> Maps:
@@ -115,8 +119,14 @@ class SeparableDetector:
             whitened = self._image(self._filtered[:, chunk].sum(axis=0))
             whitened *= self._weight.astype(np.float32)
             sky.add_aligned(engine, whitened, chunk, match)
+            self._release()
         response, coverage = (sky.mean_aligned(engine, one) for one in self._fixed)
         return Maps(match, response, response, coverage)
+
+    def _release(self) -> None:
+        """Hand a mapped working copy's pages back. The file keeps what was written to them."""
+        if self._mapping is not None:
+            self._mapping.madvise(mmap.MADV_DONTNEED)
 
     def _make_bands(self, psf: Psf) -> Iterator[_Band]:
         fy, fx = fft.fftfreq(self._padded[0])[:, None], fft.rfftfreq(self._padded[1])
@@ -151,6 +161,11 @@ class SeparableDetector:
                 f"The frames of {cube.name} are all alike, undefined or out of range, so they show "
                 "no noise to measure. Give frames as they were observed, or a training ensemble."
             )
+        if cube.edit is None and np.median(variance[variance > 0]) < _NOISELESS * variance.max():
+            raise InputError(
+                f"Most pixels of {cube.name} hardly vary, so they show no noise to measure. Add "
+                "noise to a simulation, mask wild values, or give a training ensemble."
+            )
         logs = np.log(variance, where=is_live, out=np.zeros_like(variance))
         level = float(logs[is_live].mean())
         profile = radial_mean(logs, is_live, self._sky.radius, self._fwhm / 3)
@@ -179,6 +194,7 @@ class SeparableDetector:
                 down = fft.ifft(spectra * self._bands[band].filter, axis=1, overwrite_x=True)
                 images = fft.irfft(down[:, :rows], self._padded[1]).reshape(len(down), -1)
                 np.take(images, places, axis=1, out=self._filtered[band, chunk], mode="clip")
+                self._release()
 
             list(self._pool.map(keep, range(len(self._bands))))
 
@@ -195,23 +211,27 @@ class SeparableDetector:
         sums = np.zeros((len(rings), frames, frames), np.float32)
         for total, pieces in zip(sums, rings, strict=True):
             for piece in pieces:
-                total += values[:, piece] @ values[:, piece].T
+                part = self._piece(values, piece)
+                total += part @ part.T
         counts = np.array([live[start:end].sum() for start, end in pairwise(self._ends)])
 
         response, power, usual = np.zeros((3, values.shape[1]))
         for ring, pieces in enumerate(rings):
             if not counts[ring]:
-                values[:, self._ends[ring] : self._ends[ring + 1]] = 0
+                for run in self._runs(frames):
+                    values[run, self._ends[ring] : self._ends[ring + 1]] = 0
                 continue
             window = np.exp(-(((np.arange(len(rings)) - ring) / _RING_WINDOW) ** 2) / 2)
             window /= window @ counts
             covariance = np.tensordot(window.astype(np.float32), sums, 1).astype(float)
-            inverse = self._loaded_inverse(covariance)
+            inverse = self._loaded_inverse(covariance, 1 / (window**2 @ counts * band.area))
             inside = slice(self._ends[ring], self._ends[ring + 1])
             for piece in pieces:
-                whitened = inverse.astype(np.float32) @ values[:, piece]
-                power[piece] = np.einsum("jp,jp->p", whitened, values[:, piece])
-                np.multiply(whitened, band.gain, out=values[:, piece])
+                part = self._piece(values, piece)
+                whitened = inverse.astype(np.float32) @ part
+                power[piece] = np.einsum("jp,jp->p", whitened, part)
+                for run in self._runs(frames):
+                    np.multiply(whitened[run], band.gain, out=values[run, piece])
             usual[inside] = power[inside][live[inside]].mean()
             # A source is among the samples, so C learns a little of it, and removes that much.
             kept = 1 / (1 + usual[inside.start] * band.area * window[ring])
@@ -220,10 +240,25 @@ class SeparableDetector:
             response[inside] = kept * band.gain * np.interp(self._radius[inside], radii, responses)
         return response, power, usual
 
-    def _loaded_inverse(self, covariance: Floats) -> Floats:
-        """Raise the diagonal by the median eigenvalue, since the least ones are sampled worst."""
+    def _runs(self, frames: int) -> Iterator[slice]:
+        """A few frames at a time for a mapped copy, since touching a page maps its neighbours."""
+        for run in self._chunks if self._mapping is not None else [slice(frames)]:
+            yield run
+            self._release()
+
+    def _piece(self, values: Singles, piece: slice) -> Singles:
+        if self._mapping is None:
+            return values[:, piece]
+        return np.concatenate([values[run, piece].copy() for run in self._runs(len(values))])
+
+    def _loaded_inverse(self, covariance: Floats, samples: float) -> Floats:
+        """Raise the diagonal by the median eigenvalue, since the least ones are sampled worst.
+
+        With fewer samples than frames, only that many eigenvalues are more than rounding.
+        """
         eigenvalues = np.linalg.eigvalsh(covariance)
-        load = max(np.median(eigenvalues[self._moves :]), 1e-6 * eigenvalues[-1], 1e-20)
+        sampled = eigenvalues[self._moves :][-math.ceil(samples) :]
+        load = max(np.median(sampled), 1e-6 * eigenvalues[-1], 1e-20)
         inverse = np.linalg.inv(covariance + load * np.eye(len(covariance)))
         if self._moves:  # the mean over time was removed, from a source too
             inverse -= inverse.mean(axis=0)

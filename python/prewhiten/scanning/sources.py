@@ -33,6 +33,13 @@ class Source(NamedTuple):
     flux: float
 
 
+class _Pace(NamedTuple):
+    """The beam only estimates a peak's curvature, so steps shorten once they overshoot."""
+
+    gain: float = 1.0
+    slope: Floats = np.zeros(2)  # before the last step
+
+
 class Found(NamedTuple):
     maps: Calibrated  # with each removed source put back as a plain peak
     sources: list[Source]
@@ -43,11 +50,13 @@ class Found(NamedTuple):
 def find_sources(maps: Calibrated, measure: Callable[[list[Source]], Calibrated]) -> Found:
     """From the data's maps. ``measure(sources)`` gives those of the data less the sources."""
     fitted: list[Source] = []
+    paces: dict[Source, _Pace] = {}
     for turn in range(_MOST_ROUNDS):
         subtracted, maps = fitted, measure(fitted) if turn else maps
-        steps = [_refined(maps, one) for one in subtracted]
-        fitted = [one for one, _ in steps if one.flux > LISTED * maps.error_at(*one[:2])]
-        largest = max((size for _, size in steps), default=0.0)
+        steps = [_refined(maps, one, paces.get(one, _Pace())) for one in subtracted]
+        paces = {one: pace for one, _, pace in steps}
+        fitted = [one for one in paces if one.flux > LISTED * maps.error_at(*one[:2])]
+        largest = max((size for _, size, _ in steps), default=0.0)
         peaks = _peaks(maps, fitted)
         # What is left of a source that is not yet fitted must not pass for another.
         least = max(BRIGHT, largest, *(_LOBES * snr for _, snr in peaks[:1]))
@@ -88,19 +97,24 @@ def _peaks(
     return found
 
 
-def _refined(maps: Calibrated, source: Source) -> tuple[Source, float]:
+def _refined(maps: Calibrated, source: Source, pace: _Pace) -> tuple[Source, float, _Pace]:
     """One Newton step, and its size in standard errors."""
     height, slope = value_at(maps.snr, source.row, source.column)
     error = maps.error_at(source.row, source.column)
-    flux = source.flux + height * error
+    if math.isinf(error):
+        return source, 0.0, pace
+    flux, gain = source.flux + height * error, pace.gain
+    if pace.slope.any():  # the secant method, along the last step
+        left = float(slope @ pace.slope / (pace.slope @ pace.slope))
+        gain = min(gain / min(max(1 - left, 0.5), 3), 1)
     beam = maps.beam_at(source.row, source.column)
-    misplacement = slope @ beam  # in standard errors, along each of the beam's axes
+    misplacement = gain * slope @ beam  # in standard errors, along each of the beam's axes
     step = misplacement * error / max(flux, source.flux)
     move = beam @ step / max(1, 2 * math.hypot(*step))
     row, column = np.clip(move + source[:2], 0, np.array(maps.snr.shape) - 1).tolist()
     if not maps.is_searched[round(row), round(column)]:
         row, column = source[:2]
-    return Source(row, column, flux), math.hypot(height, *misplacement)
+    return Source(row, column, flux), math.hypot(height, *misplacement), _Pace(gain, slope)
 
 
 def _restored(maps: Calibrated, sources: list[Source]) -> Calibrated:

@@ -22,14 +22,16 @@ from prewhiten.observers.training import read_absent
 from prewhiten.parallel import Team
 from prewhiten.parallel.slabs import pixel_run_bytes, settle
 from prewhiten.progress import track
-from prewhiten.scanning.cube import Cube
+from prewhiten.scanning.cube import Cube, is_constant
 from prewhiten.scanning.detector import LEAST_COVERAGE, Maps
 from prewhiten.scanning.psf import Psf
+from prewhiten.scanning.rings import radial_mean
 from prewhiten.scanning.sky import Sky
 
 __all__ = ["TrainedDetector"]
 
 _LEAST_SHARE = 1e-6  # of sᵀD⁻¹s; below it, the difference has lost its digits
+_SUSPECT = 2.5  # S/N; a higher peak counts as only this much noise, as a source would be left out
 
 
 class TrainedDetector:
@@ -85,7 +87,7 @@ class TrainedDetector:
             )
         )
         for frames, case in runs:
-            is_known = ~np.isnan(case)
+            is_known = ~np.isnan(case) & ~is_constant(case)[:, None, None]
             known += is_known.sum(axis=0) / len(cube)
             deviation = np.where(is_known, case - self._mean, 0)
             if deviation.any():
@@ -124,9 +126,11 @@ class TrainedDetector:
 
         squared = fft.rfft2(fft.irfft2(self._transfer, self._padded) ** 2)
         white = over_frames(self._correlate(trust, squared))
+        # Cases that share no structure get no weight, but their own b is still wanted.
+        weights = np.where(covariance.weights > 0, covariance.weights, 1e-8)
         seen = np.empty((len(cases), *shape))
         for case in track(range(len(cases)), "Correlating"):
-            column = (cases.read(slice(case, case + 1))[0] - self._mean) * covariance.weights[case]
+            column = (cases.read(slice(case, case + 1))[0] - self._mean) * weights[case]
             seen[case] = over_frames(self._correlate(column * trust))
         # Row i of Q⁻¹RᵀD⁻¹s is case i's own b. Over Q⁻¹ᵢᵢ, it is that of a K without the case.
         root = np.eye(len(cases))
@@ -136,17 +140,35 @@ class TrainedDetector:
         lost = np.einsum("lp,lp->p", explained, explained).reshape(shape)
         response = np.maximum(white - lost, _LEAST_SHARE * np.abs(white))
         own = (root.T @ explained).reshape(seen.shape)
-        held_out = own / (covariance.weights * np.sum(root**2, axis=0))[:, None, None]
+        held_out = own / (weights * np.sum(root**2, axis=0))[:, None, None]
         variance = np.einsum("lrc,lrc->rc", held_out, held_out) / len(cases)
-        if is_noiseless:  # photon and read noise, wᵀDw, which the cases lack
-            variance += np.maximum(response - np.einsum("lrc,lrc->rc", own, own), 0)
+        # Photon and read noise, wᵀDw, which noiseless cases lack.
+        lacking = is_noiseless * np.maximum(response - np.einsum("lrc,lrc->rc", own, own), 0)
+        variance += lacking
         # Few cases give a ragged ratio.
         ratio = ndimage.gaussian_filter(variance / np.maximum(response, math.ulp(0)), fwhm / 4)
         expected = np.stack([response, ratio * response])
+        if len(self._mean) == len(self._sky.radians):
+            self.null_peaks = self._find_peaks(held_out, expected, lacking, fwhm)
         if len(self._mean) > 1:
-            is_seen = self._sky.mean_aligned(self._team.engine, np.ones(shape)) >= LEAST_COVERAGE
-            held_out *= is_seen / np.sqrt(np.maximum(expected[1], math.ulp(0)))
-            self.null_peaks = held_out.max(axis=(1, 2))
             return expected
         means = [self._sky.mean_aligned(self._team.engine, one) for one in expected]
         return np.stack(means) * len(self._sky.radians)
+
+    def _find_peaks(
+        self, held_out: Floats, expected: Floats, lacking: Floats, fwhm: float
+    ) -> Floats:
+        """Each case's highest S/N, by a variance that it had no part in, and scaled on rings."""
+        sky, (response, variance) = self._sky, expected
+        is_seen = sky.mean_aligned(self._team.engine, np.ones(sky.shape)) >= LEAST_COVERAGE
+        is_seen &= variance > 0
+        peaks = np.zeros(len(held_out) * is_seen.any())
+        for case, match in enumerate(held_out[: len(peaks)]):
+            own = ndimage.gaussian_filter(match**2 / np.maximum(response, math.ulp(0)), fwhm / 4)
+            others = np.maximum(variance - own * response / len(held_out), 0.01 * variance)
+            others = np.where(is_seen, others, np.inf)
+            snr = match / np.sqrt(others)
+            power = np.minimum(snr**2, _SUSPECT**2) + lacking / others
+            spread = np.sqrt(radial_mean(power, is_seen, sky.radius, fwhm))
+            peaks[case] = np.max(snr / np.maximum(spread, 0.01))
+        return peaks
