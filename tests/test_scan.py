@@ -156,6 +156,16 @@ class TestSources:
         cube = inject(rng.normal(100, 5, (12, 50, 60)), psf, (12.5, 40.2, 3e-5))
         assert_found(scan(cube, psf, center=(25, 30)), [(12.5, 40.2, 3e-5)])
 
+    def test_without_angles_a_hot_pixel_is_no_source_and_errors_are_true(self, rng):
+        _, psf = observation()
+        noise = rng.normal(100, 5, (12, 50, 60))
+        plain = scan(noise, psf, center=(25, 30))
+        cube = inject(noise, psf, (12, 40, 12 * plain.error[12, 40]))
+        cube[:, 35, 15] += 200
+        found = scan(cube, psf, center=(25, 30))
+        assert (found.snr - plain.snr)[12, 40] == pytest.approx(12, rel=0.2)
+        assert all(one.false_alarm > 0.01 for one in found.candidates[1:])
+
     def test_a_long_sequence_is_averaged(self):
         (cube, psf), angles = observation(frames=450), np.linspace(-20, 50, 450)
         planet = 44.3, 40.6, planted()[2][0][2]
@@ -193,6 +203,9 @@ class TestTrained:
         options = {"angles": angles, "train": [one for one, _ in others]}
         empty = run(cube, psf, **options)
         assert empty.candidates[0].false_alarm > 0.01  # though a still speckle reaches S/N 6
+        struck = cube.copy()
+        struck[2, 50, 12:15] += 1e4
+        assert run(struck, psf, **options).candidates[0].false_alarm > 0.01
         planet = 20.3, 40.6, 20 * empty.error[20, 41]
         planted_cube = inject(cube, psf, planet, angles=angles, center=STAR)
         result = run(planted_cube, psf, **options)

@@ -25,7 +25,7 @@ _LEAST_CHANCE = 1e-12  # no noise model can be trusted further into its tail
 
 def star_lines(scan: Mapping[str, Any]) -> list[str]:
     """Where the star is, and what was made of the PSF and the angles."""
-    origin = "measured" if scan["center_measured"] else "given"
+    origin = scan["center_from"]
     width = f"The PSF is {scan['fwhm']:.2f} pixels wide (FWHM)"
     turn, (row, column) = scan["rotation"], scan["center"]
     return [

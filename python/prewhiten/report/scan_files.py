@@ -71,7 +71,7 @@ def _header(scan: Scan, name: str) -> fits.Header:
         ("CUBE", ascii(cube)[1:-1]),  # a header holds only printable ASCII
         ("STARROW", row, "the star's row, counted from 0"),
         ("STARCOL", column, "the star's column, counted from 0"),
-        ("STARFROM", "measured" if method["center_measured"] else "given"),
+        ("STARFROM", method["center_from"]),
         ("FWHM", scan.fwhm, "[pixel] width of the PSF"),
         ("NORTHOFF", method["north_offset"], "[deg] added to every angle"),
     ]

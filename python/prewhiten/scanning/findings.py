@@ -42,14 +42,18 @@ class Units(NamedTuple):
         return cls(*length, *light)
 
 
-def candidates(found: Found, sky: Sky, units: Units, null_peaks: Floats) -> list[Candidate]:
+def candidates(
+    found: Found, sky: Sky, units: Units, null_peaks: Floats, center_error: float
+) -> list[Candidate]:
     maps, ranked = found.maps, []
     for index, (row, column, flux) in enumerate(found.sources):
         north, west = row - sky.center[0], column - sky.center[1]
         separation, error = math.hypot(north, west), maps.error_at(row, column)
         snr = flux / error
         significance = maps.significance(snr, separation)
-        radial, tangential = (maps.beam[:, round(row), round(column)] / max(snr, 1)).tolist()
+        radial, tangential = np.hypot(
+            maps.beam[:, round(row), round(column)] / max(snr, 1), center_error
+        ).tolist()
         candidate = Candidate(
             row=row,
             column=column,

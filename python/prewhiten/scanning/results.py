@@ -11,7 +11,7 @@ __all__ = ["Candidate", "ContrastCurve", "Scan"]
 
 @dataclass(frozen=True)
 class Candidate:
-    """A peak of the S/N map. Errors are one sigma, and leave out that of the star's centre.
+    """A peak of the S/N map. Errors are one sigma, and allow for a measured centre's.
 
     Attributes
     ----------

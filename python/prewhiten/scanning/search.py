@@ -1,6 +1,7 @@
 """scan: from one sequence to maps, candidates and a contrast curve."""
 
 import math
+import os
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
@@ -33,6 +34,7 @@ _FEWEST_FRAMES, _USEFUL_FRAMES, _MOST_FRAMES = 3, 200, 2000  # for the sequence 
 _SMEAR = 0.25  # PSF widths that a source at the field's edge may move within averaged frames
 _LEAST_SIDE = 4  # PSF widths
 _PULLED = 0.04  # PSF widths that a companion may move the measured centre
+_CENTER_ERROR = 0.015  # PSF widths; about what speckles move a measured centre by
 _MOST_MOVES = 3
 _WRONG_SIGN_SNR, _WRONG_SIGN_LEAD = 6.0, 1.3
 _IMAGES_HELD, _CHUNK_BYTES = 40, 48 << 20
@@ -96,7 +98,9 @@ def scan(
     described: dict[str, Any] = {
         "read": [{"name": frames.name, "cases": [1], "case_shape": [len(frames), *frames.shape]}],
         "covariance": "separable" if train is None else "trained",
-        "center_measured": center is None,
+        "inputs": [
+            os.fspath(s) for s in (psf, angles, read_noise) if isinstance(s, str | os.PathLike)
+        ],
         "rotation": None if angles is None else float(np.ptp(degrees)),
         "north_offset": offset,
         "pixel_scale": pixel_scale,
@@ -147,6 +151,8 @@ def scan(
         found, doubts, null_peaks = search(sky)
     if not has_star:
         notes.append(cautions.NO_STAR)
+    is_measured = center is None and has_star
+    described["center_from"] = "measured" if is_measured else "given" if has_star else "assumed"
 
     maps = found.maps
     flux, error = (
@@ -156,7 +162,9 @@ def scan(
         snr=maps.snr,
         flux=flux,
         error=error,
-        candidates=candidates(found, sky, units, null_peaks),
+        candidates=candidates(
+            found, sky, units, null_peaks, _CENTER_ERROR * point.fwhm * is_measured
+        ),
         contrast=contrast_curve(maps, sky, units),
         center=sky.center,
         fwhm=point.fwhm,

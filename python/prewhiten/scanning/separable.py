@@ -31,6 +31,7 @@ from prewhiten.scanning.detector import Maps
 from prewhiten.scanning.psf import Psf
 from prewhiten.scanning.rings import radial_mean
 from prewhiten.scanning.sky import Sky
+from prewhiten.scanning.spikes import find_spikes
 
 __all__ = ["SeparableDetector"]
 
@@ -153,8 +154,7 @@ class SeparableDetector:
         """About 1/σ for each pixel, and 0 where it never varies, as in masks and padding."""
         variance = moments.variance
         if not self._moves:  # the mean stays in, so the halo's roughness counts too
-            rough = moments.mean - self._halo(moments, moments.known > 0)
-            variance = np.where(variance > 0, variance + np.nan_to_num(rough) ** 2, 0)
+            variance = self._with_roughness(moments)
         is_live = variance > 1e-20 * variance.max()
         if not is_live.any() or not np.isfinite(variance.max()):
             raise InputError(
@@ -175,6 +175,19 @@ class SeparableDetector:
         )
         smooth = profile + excess / np.maximum(weight, 1e-3)
         return np.exp(-(level + _SCALING * (smooth - level)) / 2) * is_live, is_live
+
+    def _with_roughness(self, moments: Moments) -> Floats:
+        """Add a ring's typical roughness, since a pixel's own may be a source. Spikes get 0."""
+        varies = moments.variance > 0
+        if not varies.any():
+            return moments.variance
+        rough = np.nan_to_num(moments.mean - self._halo(moments, moments.known > 0))
+        logs = np.log(
+            rough**2 + moments.variance / len(self._sky.radians), where=varies, out=rough * 0
+        )
+        typical = 2 * np.exp(radial_mean(logs, varies, self._sky.radius, self._fwhm / 3))
+        is_sound = varies & ~find_spikes(rough / np.sqrt(typical), self._fwhm)
+        return np.where(is_sound, moments.variance + typical, 0)
 
     def _halo(self, moments: Moments, is_live: NDArray[np.bool_]) -> Floats:
         return radial_mean(np.nan_to_num(moments.mean), is_live, self._sky.radius, 0.5)

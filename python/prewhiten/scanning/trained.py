@@ -27,6 +27,7 @@ from prewhiten.scanning.detector import LEAST_COVERAGE, Maps
 from prewhiten.scanning.psf import Psf
 from prewhiten.scanning.rings import radial_mean
 from prewhiten.scanning.sky import Sky
+from prewhiten.scanning.spikes import find_spikes
 
 __all__ = ["TrainedDetector"]
 
@@ -69,7 +70,10 @@ class TrainedDetector:
         self._padded = rows, columns
         self._transfer = psf.transfer(self._padded)
         self._sharpening = sky.sharpening(fft.fftfreq(rows)[:, None], fft.rfftfreq(columns))
-        self.null_peaks = np.empty(0)
+        self._variances = self._covariance.diagonal.reshape(
+            self._mean.shape
+        )  # R's part is added later
+        self.null_peaks, self._fwhm = np.empty(0), psf.fwhm
         self._expected = self._find_expected(psf.fwhm, is_noiseless=read_noise is not None)
 
     def __call__(self, cube: Cube) -> Maps:
@@ -88,6 +92,7 @@ class TrainedDetector:
         )
         for frames, case in runs:
             is_known = ~np.isnan(case) & ~is_constant(case)[:, None, None]
+            is_known &= ~find_spikes((case - self._mean) / np.sqrt(self._variances), self._fwhm)
             known += is_known.sum(axis=0) / len(cube)
             deviation = np.where(is_known, case - self._mean, 0)
             if deviation.any():
@@ -131,6 +136,7 @@ class TrainedDetector:
         seen = np.empty((len(cases), *shape))
         for case in track(range(len(cases)), "Correlating"):
             column = (cases.read(slice(case, case + 1))[0] - self._mean) * weights[case]
+            self._variances += column**2
             seen[case] = over_frames(self._correlate(column * trust))
         # Row i of Q⁻¹RᵀD⁻¹s is case i's own b. Over Q⁻¹ᵢᵢ, it is that of a K without the case.
         root = np.eye(len(cases))
