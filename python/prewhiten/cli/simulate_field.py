@@ -8,6 +8,7 @@ import click
 
 from prewhiten.cli import options
 from prewhiten.cli.launcher import launch
+from prewhiten.cli.options import Command
 
 _MOST_POSITIONS = 20  # in the text
 
@@ -20,7 +21,7 @@ def _one_or_two(kind: type) -> Callable[[str], Any]:
     return number_or_pair
 
 
-def _for_each_axis(name: str, description: str) -> Any:
+def _for_each_axis(name: str, description: str) -> Callable[[Command], Command]:
     return click.option(name, type=_one_or_two(float), metavar="X|V,H", help=description)
 
 
@@ -62,8 +63,8 @@ def field(output: Path, as_json: bool, **settings: Any) -> None:
     inputs = settings["like"], settings["target"]
     require_raster_name(output)
     require_writable(output, inputs)
-    like = None if settings["like"] is None else open_raster(settings["like"])
-    truth = field_with_truth(**settings | {"like": like})
+    like = settings["like"] = None if settings["like"] is None else open_raster(settings["like"])
+    truth = field_with_truth(**settings)
     with staged_file(output, inputs) as path:
         write_raster(path, truth.image, like.georeferencing if like else None)
 

@@ -287,8 +287,8 @@ class _Search:
         if min(rows, columns) < least or bands > _MOST_BANDS:
             remedy = "put the bands on the first axis" if bands > columns else "give a larger image"
             raise InputError(
-                f"{raster.name} is {shape_text(raster.shape)} (bands x rows x columns). A search for "
-                f"{self.target.name} takes at least {least} x {least} pixels and at most "
+                f"{raster.name} is {shape_text(raster.shape)} (bands x rows x columns). A search "
+                f"for {self.target.name} takes at least {least} x {least} pixels and at most "
                 f"{_MOST_BANDS} bands; {remedy}."
             )
         if (needed := _BYTES_A_PIXEL * rows * columns) > (free := available_memory()):

@@ -10,7 +10,7 @@ Fitting the target out takes the place of a guard ring, so the window can hug th
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -27,7 +27,8 @@ __all__ = ["Learned", "most_channels"]
 _MARGIN = 2  # pixels around the pattern, from which its background is predicted
 _WHITENING_SIDE = 5
 _SMALLEST_WINDOW = 7
-_PATCHES = 16_000
+_PATCHES, _BATCH = 12_000, 1000
+_MEASURED, _STRIP_ROWS = 60_000, 24  # the pixels that set the exponent
 _MOST_WEIGHTS = 700  # in a filter of several channels
 # Ridges, as shares of the mean variance. They forgive a target that is not quite as described.
 _SHAPE_RIDGE, _SPECTRUM_RIDGE = 0.02, 1e-3
@@ -60,12 +61,12 @@ class Learned:
         local_variance: bool,
     ) -> Self:
         signal = channels.spectrum[:, None, None] * np.pad(pattern / np.abs(pattern).max(), _MARGIN)
-        patches = _patches(blocks, signal.shape[-1])
-        covariance = _texture_covariance(patches, channels.rounding)
+        sides = signal.shape[-1], _WHITENING_SIDE
+        covariance, small_covariance = _texture_covariances(blocks, sides, channels.rounding)
         weights = _centred(
             np.linalg.solve(covariance, _centred(signal).ravel()).reshape(signal.shape)
         )
-        whitener = _whitener(_middle(patches, _WHITENING_SIDE), channels)
+        whitener = _whitener(small_covariance, channels.spectrum)
         window = window or max(_SMALLEST_WINDOW, len(pattern) + 2)
         spacious = np.pad(signal, [(0, 0), (window, window), (window, window)])
         responses = _near_misses(correlate(spacious, whitener)[0], window)
@@ -112,11 +113,11 @@ class Learned:
         It stops short of 1, which would buy targets in quiet areas dearly with those in busy ones.
         """
         amplitudes, clutters = [], []
-        for block in blocks:
+        for block in _strips(blocks, self.side // 2):
             usable = _usable(block, self.side)
             amplitude, clutter = self._measure(block)
-            amplitudes.append(np.abs(amplitude[usable][::3]))
-            clutters.append(clutter[usable][::3])
+            amplitudes.append(np.abs(amplitude[usable]))
+            clutters.append(clutter[usable])
         amplitude, clutter = np.concatenate(amplitudes), np.concatenate(clutters)
         if len(amplitude) < 100 or not np.median(amplitude):
             return self
@@ -135,42 +136,61 @@ def _usable(block: Floats, side: int) -> Mask:
     return everywhere_within(~np.isnan(block[0]), side) & textured(block, side)
 
 
-def _patches(blocks: Sequence[Floats], side: int) -> Floats:
-    """A fixed random sample of those with data and texture: patches x channels x side x side."""
+def _patches(blocks: Sequence[Floats], side: int) -> Iterator[Floats]:
+    """Batches from a fixed sample of those with texture: patches x channels x side x side."""
     places = [np.flatnonzero(_usable(block, side)) for block in blocks]
     share, rng = _PATCHES / max(_PATCHES, sum(map(len, places))), np.random.default_rng(0)
-    parts = [np.empty((0, len(blocks[0]), side, side))]
     for block, usable in zip(blocks, places, strict=True):
-        if len(usable):
-            chosen = np.sort(rng.choice(usable, round(share * len(usable)), replace=False))
-            rows, columns = np.unravel_index(chosen, block.shape[1:])
+        chosen = np.sort(rng.choice(usable, round(share * len(usable)), replace=False))
+        for start in range(0, len(chosen), _BATCH):
+            rows, columns = np.unravel_index(chosen[start : start + _BATCH], block.shape[1:])
             views = sliding_window_view(block, (len(block), side, side))[0]
-            parts.append(views[rows - side // 2, columns - side // 2])
-    return np.concatenate(parts)
+            yield views[rows - side // 2, columns - side // 2]
 
 
-def _texture_covariance(patches: Floats, rounding: Floats) -> Floats:
+def _texture_covariances(
+    blocks: Sequence[Floats], sides: Sequence[int], rounding: Floats
+) -> list[Floats]:
     """Patches count equally whatever their contrast, so edges and targets do not dominate."""
-    count, channels, rows, columns = patches.shape
-    size = channels * rows * columns
-    vectors = _centred(patches).reshape(count, size)
-    energy = np.einsum("ij,ij->i", vectors, vectors) + rows * columns * rounding.sum()
-    vectors /= np.sqrt(energy)[:, None]
-    covariance: Floats = vectors.T @ vectors / max(1, count)  # its trace is about 1
-    scarcity = 0.1 * (size / max(1, count)) ** 2
-    in_channel = covariance.diagonal().reshape(channels, -1).mean(axis=1).repeat(rows * columns)
+    sums, count = [np.zeros((len(rounding) * side**2,) * 2) for side in sides], 0
+    for patches in _patches(blocks, max(sides)):
+        count += len(patches)
+        for side, total in zip(sides, sums, strict=True):
+            vectors = _centred(_middle(patches, side)).reshape(len(patches), -1)
+            energy = np.einsum("ij,ij->i", vectors, vectors) + side**2 * rounding.sum()
+            vectors /= np.sqrt(energy)[:, None]
+            total += vectors.T @ vectors
+    return [_with_ridges(total, max(1, count), len(rounding)) for total in sums]
+
+
+def _with_ridges(total: Floats, count: int, channels: int) -> Floats:
+    covariance, size = total / count, len(total)  # its trace is about 1
+    scarcity = 0.1 * (size / count) ** 2
+    in_channel = covariance.diagonal().reshape(channels, -1).mean(axis=1).repeat(size // channels)
     return covariance + np.diag(_SHAPE_RIDGE * in_channel + (_SPECTRUM_RIDGE + scarcity) / size)
 
 
-def _whitener(patches: Floats, channels: Channels) -> Floats:
+def _strips(blocks: Sequence[Floats], margin: int) -> list[Floats]:
+    """Evenly spaced runs of rows, with about `_MEASURED` usable pixels in all."""
+    height = 2 * margin + _STRIP_ROWS
+    strips = [
+        block[:, top : top + height]
+        for block in blocks
+        for top in range(0, max(1, block.shape[1] - 2 * margin), _STRIP_ROWS)
+    ]
+    pixels = sum(np.count_nonzero(textured(block, 1)) for block in blocks)
+    return strips[:: max(1, round(pixels / _MEASURED))]
+
+
+def _whitener(covariance: Floats, spectrum: Floats) -> Floats:
     """The middle row of C^(-1/2), in the mix of channels where a whitened point target lies."""
-    values, vectors = np.linalg.eigh(_texture_covariance(patches, channels.rounding))
+    values, vectors = np.linalg.eigh(covariance)
     root = (vectors / np.sqrt(values)) @ vectors.T
     area = _WHITENING_SIDE**2
-    point = _centred(np.eye(area)[area // 2].reshape(patches.shape[2:])).ravel()
-    mix = (root @ np.kron(channels.spectrum, point))[area // 2 :: area]
+    point = np.eye(area)[area // 2] - 1 / area
+    mix = (root @ np.kron(spectrum, point))[area // 2 :: area]
     row = root @ np.kron(mix / np.linalg.norm(mix), point)
-    return _centred(row.reshape(patches.shape[1:]))
+    return _centred(row.reshape(-1, _WHITENING_SIDE, _WHITENING_SIDE))
 
 
 def _near_misses(response: Floats, window: int) -> Floats:

@@ -21,7 +21,7 @@ _SHORTEST_SIDE = 96
 
 
 def sample_blocks(raster: Raster) -> list[Floats]:
-    """The whole of a small image, or blocks from all over a large one. Nodata is NaN in all bands."""
+    """All of a small image, or blocks from all over a large one. Nodata is NaN in all bands."""
     bands, rows, columns = raster.shape
     wanted = min(_SAMPLE_PIXELS, _SAMPLE_VALUES // bands)
     if rows * columns <= wanted:
@@ -43,7 +43,7 @@ def sample_blocks(raster: Raster) -> list[Floats]:
 
 
 def haloed_tiles(raster: Raster, halo: int) -> Iterator[tuple[Window, Floats, Window]]:
-    """Each tile's place in the image, its values with `halo` more around, and its place in those."""
+    """Each tile's place in the image, its values with a `halo`, and its place among those."""
     side = isqrt(min(_TILE_PIXELS, _TILE_VALUES // raster.shape[0]))
     for place in track(_windows(raster, max(_SHORTEST_SIDE, side)), "Scoring"):
         rows, columns = (slice(max(0, one.start - halo), one.stop + halo) for one in place)

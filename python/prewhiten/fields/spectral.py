@@ -69,7 +69,7 @@ def fit_channels(name: str, blocks: Sequence[Floats], spectrum: Floats, most: in
 
 
 def _steps(block: Floats, most: int) -> Floats:
-    """Differences along rows and columns, bands x pairs: about `most` of those that are not zero."""
+    """Differences along rows and columns, bands x pairs: about `most` that are not zero."""
     both = [np.diff(block, axis=axis).reshape(len(block), -1) for axis in (1, 2)]
     kept = [np.flatnonzero((np.abs(one) > 0).any(axis=0)) for one in both]
     stride = max(1, sum(map(len, kept)) // most)

@@ -1,4 +1,4 @@
-"""What is searched for: a point, a square, a disc or a given pattern, and its share in each band."""
+"""What is searched for: a point, a square, a disc or a given pattern, and its spectrum."""
 
 import math
 import os

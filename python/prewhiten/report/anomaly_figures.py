@@ -87,4 +87,5 @@ def _mean(blocks: Array, axes: tuple[int, int]) -> Array:
 
 def _strongest(blocks: Array, axes: tuple[int, int]) -> Array:
     high, low = np.fmax.reduce(blocks, axes), np.fmin.reduce(blocks, axes)
-    return np.where(high >= -low, high, low)
+    strongest: Array = np.where(high >= -low, high, low)
+    return strongest
