@@ -210,6 +210,14 @@ def test_tiny_and_noiseless_images(rng, detector):
         assert "too little background" in result.cautions[-1]
 
 
+@pytest.mark.parametrize("target", ["point", "square"])
+@pytest.mark.parametrize("polarity", ["bright", "both"])
+def test_a_strong_target_is_one_object(target, polarity):
+    image = simulate.field(150) + 300 * targets_on((150, 150), (70, 80), f"{target}:blur=0.6")
+    result = find_anomalies(image, target, polarity=polarity, false_alarm=1e-6)
+    assert best(result, 99) == [(70, 80)]
+
+
 def test_a_glaring_object_of_another_shape_is_found():
     image = clutter(150)
     image[60:63, 80:83] += 60
@@ -309,7 +317,7 @@ def test_command_leaves_nothing_after_bad_input(tmp_path):
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize(("target", "amplitude"), [("point", 4000), ("square", 1500)])
+@pytest.mark.parametrize(("target", "amplitude"), [("point", 3700), ("square", 1350)])
 def test_landsat(outside_data, target, amplitude):
     image = tifffile.imread(outside_data / "landsat8" / "l8_B3.tif").astype(float)
     assert 0.5 < excess(find_anomalies(image[:, 313:], target, calibrate=image[:, :313])) < 2
@@ -318,4 +326,4 @@ def test_landsat(outside_data, target, amplitude):
     default = find_anomalies(image + added, target)
     reference = find_anomalies(image + added / 0.7, truth, detector="autoregressive")
     found = [np.mean(one.score[sites] > one.threshold) for one in (default, reference)]
-    assert found[0] > max(0.5, found[1])
+    assert found[0] > 0.5 > found[1]

@@ -14,6 +14,7 @@ __all__ = ["Anomalies", "Anomaly", "Scores", "merge_alarms", "strength_of"]
 
 Scores = NDArray[np.float32]
 
+_LOBE_RATIO = 3
 _STRIP_PIXELS = 2**22
 _STRIP_OVERLAP = 128  # rows; a longer object that crosses a strip's edge may be listed in parts
 
@@ -98,8 +99,8 @@ def merge_alarms(
 ) -> tuple[list[Anomaly], int]:
     """The objects, strongest first, and the number of positions in them.
 
-    With both polarities, an alarm within `reach` of a stronger one of the other sign is the
-    filter's side lobe, and is not listed.
+    An alarm is a side lobe of the filter, and is not listed, if within `reach` there is a far
+    stronger score, or a stronger alarm of the other sign.
     """
     found, alarms = [], 0
     step = max(4 * _STRIP_OVERLAP, _STRIP_PIXELS // score.shape[1])
@@ -112,7 +113,8 @@ def merge_alarms(
             value = float(strip[row, column])
             around = strip[max(0, row - reach) : row + reach + 1]
             around = around[:, max(0, column - reach) : column + reach + 1]
-            is_lobe = polarity == "both" and (around / value < -1).any()
+            is_lobe = (np.abs(around) > _LOBE_RATIO * abs(value)).any()
+            is_lobe |= polarity == "both" and (around / value < -1).any()
             if top <= first + row < top + step and not is_lobe:
                 x, y = place.coordinates(first + row, column) if place else (None, None)
                 kind = "dark" if polarity == "dark" or value < 0 else "bright"

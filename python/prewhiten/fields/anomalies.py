@@ -131,8 +131,9 @@ def find_anomalies(
             "Calibrate on a larger image to check it."
         )
 
+    reach = scored.side // 2 + len(sought.pattern) // 2
     found, alarms = merge_alarms(
-        scored.score, threshold.value, polarity, scored.side // 2, raster.georeferencing
+        scored.score, threshold.value, polarity, reach, raster.georeferencing
     )
     positions = int(np.count_nonzero(scored.background))
     method = {

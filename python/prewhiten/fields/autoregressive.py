@@ -4,6 +4,7 @@ With the whole image's parameters this is the constant reference, and with those
 the doubly stochastic detector. Either score is N(0, 1) where the model holds.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -47,7 +48,7 @@ class Autoregressive:
     whole: _Parameters
     noise_variance: float
     least_variance: float
-    gain: float  # of the channel, from the first band
+    gain: float  # of the channel, for white noise in the bands
 
     @classmethod
     def fit(
@@ -62,13 +63,13 @@ class Autoregressive:
     ) -> Self:
         """`blocks` hold one channel. `noise` is the sigma in each band, or None to estimate it."""
         values = np.concatenate([block[~np.isnan(block)] for block in blocks])
-        variance = float(values.var())
+        variance, gain = float(values.var()), math.hypot(*channels.mix[0])
         lag_one, lag_two = (
             np.array([variance - _semivariance(blocks, axis, lag) for axis in (2, 1)])
             for lag in (1, 2)
         )
         if noise is not None:
-            noise_variance = noise**2 * float((channels.mix**2).sum())
+            noise_variance = (noise * gain) ** 2
         elif lag_two.min() > 0.05 * variance:  # C(k) = (C(0) - noise) rho^k
             noise_variance = max(0.0, variance - float(np.mean(lag_one**2 / lag_two)))
         else:  # too little correlation to tell the noise from the field
@@ -82,7 +83,7 @@ class Autoregressive:
             _Parameters(values.mean(keepdims=True), np.array([variance]), a, b, share),
             noise_variance,
             max(float(channels.rounding[0]), 1e-9 * variance),
-            float(np.linalg.norm(channels.mix)),
+            gain,
         )
 
     @property

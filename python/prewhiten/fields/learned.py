@@ -102,8 +102,8 @@ class Learned:
         known = everywhere_within(valid, _WHITENING_SIDE)
         white = white * known
         residual = box_sum(white**2, self._window)
-        for fitted in correlate(white[None], *self.responses[:, None]):
-            residual -= fitted**2
+        for fitted in correlate(white[None].astype(np.float32), *self.responses[:, None]):
+            residual -= np.square(fitted, dtype=float)
         freedom = np.maximum(box_sum(known, self._window) - len(self.responses), 1)
         return amplitude, np.sqrt(np.maximum(residual, 0) / freedom)
 
@@ -158,8 +158,9 @@ def _texture_covariances(
         for side, total in zip(sides, sums, strict=True):
             vectors = _centred(_middle(patches, side)).reshape(len(patches), -1)
             energy = np.einsum("ij,ij->i", vectors, vectors) + side**2 * rounding.sum()
-            vectors /= np.sqrt(energy)[:, None]
-            total += vectors.T @ vectors
+            scaled = np.empty(vectors.shape, np.float32)  # the ridges dwarf its rounding
+            np.divide(vectors, np.sqrt(energy)[:, None], out=scaled)
+            total += scaled.T @ scaled
     return [_with_ridges(total, max(1, count), len(rounding)) for total in sums]
 
 

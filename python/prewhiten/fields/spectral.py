@@ -7,12 +7,13 @@ import numpy as np
 
 from prewhiten.arrays import Floats
 from prewhiten.errors import InputError
+from prewhiten.fields.sliding import textured
 
 __all__ = ["Channels", "fit_channels"]
 
 # Added to the bands' unit variances, so that a slightly wrong spectrum is not cancelled as clutter.
 _LOADING = 1e-3
-_MOST_PAIRS = 2**17  # of neighbouring pixels, over all blocks
+_MOST_PAIRS = 2**16  # of neighbouring pixels, over all blocks
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +28,7 @@ class Channels:
 
     def of(self, block: Floats) -> Floats:
         """NaN stays NaN."""
-        mixed: Floats = np.einsum("cb,bij->cij", self.mix, block - self.level[:, None, None])
+        mixed: Floats = np.tensordot(self.mix, block - self.level[:, None, None], 1)
         return mixed
 
 
@@ -63,14 +64,15 @@ def fit_channels(name: str, blocks: Sequence[Floats], spectrum: Floats, most: in
 
     mix = np.zeros((len(directions), len(spectrum)))
     mix[:, varies] = directions / spread
-    level = np.nanmean(blocks[0], axis=(1, 2))
+    level = np.mean(blocks[0], axis=(1, 2), where=~np.isnan(blocks[0][0]))
     rounding = directions**2 @ (quantum / spread) ** 2 / 12
     return Channels(mix, level, directions @ signal, rounding, np.flatnonzero(~varies).tolist())
 
 
 def _steps(block: Floats, most: int) -> Floats:
-    """Differences along rows and columns, bands x pairs: about `most` that are not zero."""
-    both = [np.diff(block, axis=axis).reshape(len(block), -1) for axis in (1, 2)]
-    kept = [np.flatnonzero((np.abs(one) > 0).any(axis=0)) for one in both]
-    stride = max(1, sum(map(len, kept)) // most)
-    return np.concatenate([one[:, k[::stride]] for one, k in zip(both, kept, strict=True)], axis=1)
+    """Differences along rows and columns, bands x pairs: about `most`, none in flat areas."""
+    places = np.flatnonzero(textured(block, 1)[1:, 1:])
+    rows, columns = np.divmod(places[:: max(1, 2 * len(places) // most)], block.shape[2] - 1 or 1)
+    here = block[:, rows + 1, columns + 1]
+    steps = np.hstack([here - block[:, rows, columns + 1], here - block[:, rows + 1, columns]])
+    return steps[:, ~np.isnan(steps[0])]

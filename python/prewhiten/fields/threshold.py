@@ -13,10 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from prewhiten.arrays import Floats
-from prewhiten.fields.sliding import Mask
+from prewhiten.fields.sliding import Mask, box_maximum
 
 __all__ = ["FEWEST_POSITIONS", "Threshold", "gaussian_threshold", "tail_threshold"]
 
@@ -76,7 +75,7 @@ def tail_threshold(
     if footprint is None:
         tail = _fit(scores, share, math.inf)
     else:
-        nearby = ndimage.maximum_filter(np.where(usable, strength, 0), footprint)[usable]
+        nearby = box_maximum(np.where(usable, strength, 0), footprint)[usable]
         tail = _fit_without_targets(scores, nearby, share, footprint)
     if tail is None:
         return None
@@ -109,9 +108,9 @@ def _fit(scores: NDArray[np.float32], share: float, cut: float) -> _Tail | None:
     start = highest[0]
     if start <= 0 or highest[count // 2] <= start * (1 + 1e-4):
         return None
-    groups = np.array_split(highest[1:] / start, min(count, _ORDER_STATISTICS))
-    ratios = np.array([group.mean() for group in groups])
-    weights = np.array([len(group) for group in groups]) / count
+    edges = np.linspace(1, count + 1, min(count, _ORDER_STATISTICS) + 1).round().astype(int)
+    ratios = np.add.reduceat(highest, edges[:-1]) / np.diff(edges) / start
+    weights = np.diff(edges) / count
 
     mean_hazard = (_box_cox(ratios) @ weights)[:, None]  # shapes x 1, as are those below
     scales = mean_hazard * np.geomspace(1, 2, 140)  # a cut can only hide a longer tail
