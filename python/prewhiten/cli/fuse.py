@@ -40,7 +40,10 @@ def _setting(name: str, metavar: str, description: str) -> Callable[[Any], Any]:
     "--fine-noise",
     type=float,
     metavar="X",
-    help="Standard deviation of the rest of the fine image.",
+    help="Standard deviation of the fine image's noise.",
+)
+@click.option(
+    "--unseen", type=float, metavar="X", help="Like --covariance, for what only FINE shows."
 )
 @_setting("--weights", "K,K,K,K", "Gibbs weights: right, down, down-right and down-left.")
 @_setting("--covariance", "X|FILE", "The scale of differences between neighbours, bands x bands.")

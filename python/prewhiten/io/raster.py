@@ -278,13 +278,16 @@ def _footprint(raster: Raster) -> Indices | None:
             spans.append([start, stop])
             zeros += lit.size - int(np.count_nonzero(lit))
             row = np.flatnonzero(start < stop)
-            rims += [values[0, row, start[row]], values[0, row, stop[row] - 1]]
+            rims.append(values[0, row, start[row]][start[row] > 0])
+            rims.append(values[0, row, stop[row] - 1][stop[row] < width])
             levels.append(values[0, row, (start[row] + stop[row]) // 2])
     footprint: Indices = np.concatenate(spans, axis=1)
     border = height * width - int((footprint[1] - footprint[0]).sum())
     if border == height * width:
         return footprint if raster.georeferencing else None
-    rim, level = (np.median(np.abs(np.concatenate(part), dtype=float)) for part in (rims, levels))
+    middles = np.concatenate(levels)
+    rims.append(middles[[0, -1]][footprint[0, [0, -1]] == width])  # beside blank rows
+    rim, level = (np.median(np.abs(part, dtype=float)) for part in (np.concatenate(rims), middles))
     is_step = rim > 0.1 * level and (raster.dtype.kind == "f" or rim > 4)
     return footprint if is_step and border >= max(zeros / 2, min(height, width)) else None
 

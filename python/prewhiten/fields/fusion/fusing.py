@@ -45,6 +45,7 @@ def fuse(
     mix: Source | None = None,
     bias: float | None = None,
     fine_noise: float | None = None,
+    unseen: float | None = None,
     weights: Source | None = None,
     covariance: Source | None = None,
     site_weights: Image | None = None,
@@ -70,6 +71,8 @@ def fuse(
         A filter is scaled to sum to 1.
     noise : standard deviation of the coarse image's noise, for all bands or for each
     mix, bias, fine_noise : fine = mix @ bands + bias + noise of this standard deviation
+    unseen : like an entry of `covariance`, for a band that only the fine sensor sees. It is 0
+        by default if `fine_noise` is given.
     weights : Gibbs weights of the cliques: right, down, down-right and down-left
     covariance : (bands, bands), the scale of the differences in a clique. For one band, the
         potential is beta times the squared difference, with beta = weight / (2 covariance).
@@ -111,6 +114,7 @@ def fuse(
         mix=mix,
         bias=bias,
         fine_noise=fine_noise,
+        unseen=unseen,
         weights=weights,
         covariance=covariance,
     )

@@ -56,7 +56,9 @@ def align(
     else:
         steps = _from_shapes(coarse, fine) if ratio is None else numbers("ratio", ratio, 2)
         if steps.min() < 1:
-            raise InputError(f"ratio is {ratio}; give fine pixels for each coarse one, 1 or more.")
+            raise InputError(
+                f"ratio is {ratio!r}; give fine pixels for each coarse one, 1 or more."
+            )
         # Programs crop at the far edge; only shared pixel centres make the sizes differ evenly.
         centred = (fine_sizes - 1 - steps * (sizes - 1)) / 2
         first = np.where((steps == 2) & (np.abs(centred - 0.5) <= 0.5), centred, (steps - 1) / 2)

@@ -5,12 +5,16 @@ sampling,
 
     2E = Σ_b |y_b - H x_b|² / n_b + Σ_s (z(s) - wᵀx(s) - c)² / τ²
        + Σ_i Σ_s k_i(s) (x(s) - x(s + d_i))ᵀ C⁻¹ (x(s) - x(s + d_i)).
+
+The fine sensor may see what no coarse band does. Then x has one more band, with no y, with w = 1,
+and with the variance u on the diagonal of C.
 """
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from prewhiten.arrays import Floats
 from prewhiten.fields.fusion.blur import Blur
@@ -38,9 +42,23 @@ class Model:
     mix: Floats  # (bands,): w
     bias: float  # c
     fine_noise: float  # τ
+    unseen: float  # u
     weights: Floats  # (4,): k_i
     covariance: Floats  # (bands, bands): C
     means: Floats  # (bands,): removed while solving, for precision alone
+
+    def with_unseen_band(self) -> Self:
+        """The same energy with that band last, as one whose samples are lost in noise."""
+        if not self.unseen:
+            return self
+        return replace(
+            self,
+            noise=np.append(self.noise, 1e6 * np.sqrt(self.unseen)),
+            mix=np.append(self.mix, 1),
+            unseen=0.0,
+            covariance=block_diag(self.covariance, self.unseen),
+            means=np.append(self.means, 0),
+        )
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -52,6 +70,7 @@ class Model:
             "mix": self.mix.tolist(),
             "bias": self.bias,
             "fine_noise": self.fine_noise,
+            "unseen": self.unseen,
             "weights": self.weights.tolist(),
             "covariance": self.covariance.tolist(),
         }

@@ -56,7 +56,7 @@ def plan_tiles(
     # Arrays of a tile's size on the fine grid that are alive at once.
     coarse_bands = bands / math.prod(ratio)
     shared = 8 * (10 + 3 * coarse_bands)
-    each = precision.itemsize * (14 + 7 * coarse_bands + bands + is_iterative * (12 * bands + 16))
+    each = precision.itemsize * (14 + 7 * coarse_bands + bands + is_iterative * (12 * bands + 40))
 
     for side in (max(fine_shape),) if is_periodic else _SIDES[2 * is_iterative :]:
         core = min(side, fine_shape[0]), min(side, fine_shape[1])

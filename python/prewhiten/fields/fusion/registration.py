@@ -37,7 +37,7 @@ def register(samples: Samples, blur: Blur | None, find_offset: bool) -> tuple[Bl
         found, offset = blur or match.best_blur(start), start
     if match.unexplained(found, offset) > _UNRELATED - match.chance:
         return blur or _USUAL, start
-    return (found if blur else match.no_wider_than_needed(found, offset)), offset
+    return (found if blur else match.tempered(found, offset)), offset
 
 
 def _usual_offsets(samples: Samples, blur: Blur | None) -> list[Offset]:
@@ -104,18 +104,28 @@ class _Match:
         gaussian = narrowed(0, *_WIDTHS)
         return min(gaussian, SensorBlur(0, 1), narrowed(1, 0, gaussian.width), key=cost)
 
-    def no_wider_than_needed(self, blur: Blur, offset: Offset) -> Blur:
-        """Go halfway to the width at which H z is as sharp as the mix of bands that explains it.
+    def tempered(self, blur: Blur, offset: Offset) -> Blur:
+        """Trust the regression's width less, the more it leaves unexplained.
 
-        Where the images disagree in detail, as over displaced clouds, the regression prefers a
-        blur that hides the detail, and undoing it rings. Sharpness errs the other way, with noise.
+        Where the images disagree in detail, as over displaced clouds, it prefers a blur that hides
+        the detail, and undoing that rings. So move towards a narrower one, then to a usual one.
         """
         if not isinstance(blur, SensorBlur) or blur.width == 0:
             return blur
-        broad = 2 * self._smoothing + 1
+        doubt = self.unexplained(blur, offset)
+        width = blur.width + min(doubt, 0.5) * (self._as_sharp_width(blur, offset) - blur.width)
+        if not self._is_one_grid:
+            usual = math.sqrt(_USUAL.width**2 - blur.aperture**2 / 12)
+            width += min(4 * doubt, 0.7) * (usual - width)
+        return replace(blur, width=width)
+
+    def _as_sharp_width(self, blur: SensorBlur, offset: Offset) -> float:
+        """Down to half the blur's: where H z is as sharp as the mix of bands that explains it."""
 
         def sharpness(image: Floats) -> float:
-            return float(self._detail(image).std() / self._detail(image, broad).std())
+            return float(
+                self._detail(image).std() / self._detail(image, 2 * self._smoothing + 1).std()
+            )
 
         def excess(width: float) -> float:
             return sharpness(self._samples.degraded(replace(blur, width=width), offset)) - wanted
@@ -124,8 +134,7 @@ class _Match:
         mix = self._inverse @ self._bands @ seen / self._spreads
         wanted = sharpness(np.tensordot(mix, self._samples.coarse, 1))
         if excess(blur.width) >= 0:
-            return blur
-        matched = blur.width / 2
-        if excess(matched) > 0:
-            matched = optimize.brentq(excess, matched, blur.width, xtol=_PRECISION)
-        return replace(blur, width=(blur.width + matched) / 2)
+            return blur.width
+        if excess(blur.width / 2) <= 0:
+            return blur.width / 2
+        return float(optimize.brentq(excess, blur.width / 2, blur.width, xtol=_PRECISION))

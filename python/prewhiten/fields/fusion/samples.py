@@ -22,7 +22,7 @@ from prewhiten.io.raster import Raster
 
 __all__ = ["Samples", "take_samples"]
 
-_MOST_VALUES = 2**20  # of either image
+_MOST_VALUES = 2**19  # of either image
 _FEWEST_PATCHES = 4
 
 
@@ -58,7 +58,7 @@ class Samples:
         """H z: the fine image as the coarse sensor would see it."""
         blurred = self.spectrum * self.response(blur, offset).astype(self.spectrum.dtype)
         seen = fft.irfft2(fold(blurred, self.shape, self.sampling.ratio), self.shape)
-        return np.asarray(seen, dtype=float) * np.float64(self.fine_spread)
+        return np.asarray(seen.astype(float) * self.fine_spread)
 
 
 def take_samples(coarse: Raster, fine: Raster, sampling: Sampling, margin: int) -> Samples:

@@ -22,13 +22,15 @@ class Settings:
     mix: Floats | None = None
     bias: float | None = None
     fine_noise: float | None = None
+    unseen: float | None = None
     weights: Floats | None = None
     covariance: Floats | None = None
 
     @property
     def is_complete(self) -> bool:
-        """The bias aside, which needs only the means."""
-        return all(value is not None for name, value in vars(self).items() if name != "bias")
+        """Whether nothing but the means need be estimated."""
+        left = {name for name, value in vars(self).items() if value is None}
+        return left <= {"bias", "unseen"}
 
 
 def checked_settings(
@@ -39,6 +41,7 @@ def checked_settings(
     mix: Source | None,
     bias: float | None,
     fine_noise: float | None,
+    unseen: float | None,
     weights: Source | None,
     covariance: Source | None,
 ) -> Settings:
@@ -48,6 +51,7 @@ def checked_settings(
         None if mix is None else numbers("mix", mix, bands),
         None if bias is None else float(numbers("bias", bias, 1)[0]),
         None if fine_noise is None else float(_positive("fine_noise", fine_noise, 1)[0]),
+        None if unseen is None else _variance(unseen),
         None if weights is None else _weights(weights),
         None if covariance is None else _covariance(covariance, bands),
     )
@@ -69,6 +73,13 @@ def _positive(role: str, source: Source, count: int) -> Floats:
             f"{role} is {values.min():g}; give a standard deviation above 0, however small."
         )
     return values
+
+
+def _variance(unseen: float) -> float:
+    value = float(numbers("unseen", unseen, 1)[0])
+    if value < 0:
+        raise InputError(f"unseen is {value:g}; give a variance, 0 or more.")
+    return value
 
 
 def _blur(source: Source) -> Blur:

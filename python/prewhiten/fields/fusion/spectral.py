@@ -4,7 +4,7 @@ Given z alone, x has at each frequency the mean x₀ = h Z / e and the covarianc
 
     M = C⊥ / L + h hᵀ τ² / e,    with h = C w,  e = 1 + L τ²,  C⊥ = C - h hᵀ,
 
-where z is scaled so that wᵀCw = 1. Then x = x₀ + M Hᴴ (N + H M Hᴴ)⁻¹ (y - H x₀). In the basis
+where z is scaled so that wᵀCw + u = 1. Then x = x₀ + M Hᴴ (N + H M Hᴴ)⁻¹ (y - H x₀). In the basis
 where the noise N is the identity and C⊥ is diagonal, the matrix to invert at each coarse frequency
 is a diagonal plus one outer product. No large terms cancel, so single precision is enough.
 """
@@ -45,12 +45,12 @@ class PeriodicSolver:
         self.fine_shape = shape[0] * self.ratio[0], shape[1] * self.ratio[1]
         real, complex_ = np.dtype(dtype), np.result_type(dtype, np.complex64)
 
-        scale = np.sqrt(model.mix @ model.covariance @ model.mix) or model.fine_noise
+        scale = np.sqrt(model.mix @ model.covariance @ model.mix + model.unseen) or model.fine_noise
         shared = model.covariance @ model.mix / scale  # h
         private = model.covariance - np.outer(shared, shared)  # C⊥
         variances, axes = np.linalg.eigh(private / np.outer(model.noise, model.noise))
         variances = np.maximum(variances, 0)
-        if model.mix.any():
+        if model.mix.any() and not model.unseen:
             variances[0] = 0  # C⊥ w = 0, and 1 / L would magnify the rounding error
         to_basis = axes.T / model.noise
         direction = to_basis @ shared

@@ -23,7 +23,7 @@ __all__ = ["Tile", "TileSolver"]
 Array = NDArray[Any]
 
 # In standard deviations of the posterior. Tiles are no more exact than their halos allow.
-_TOLERANCE, _PERIODIC_TOLERANCE = 1e-3, 1e-7
+_TOLERANCE, _PERIODIC_TOLERANCE = 1e-4, 1e-7
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,10 @@ class TileSolver:
         self._model, self._plan = model, plan
         self._site_weights, self._exact_gaps = site_weights, exact_gaps
         phase = model.sampling.offset if plan.is_periodic else phase_of(model.sampling)
-        self._solver = PeriodicSolver(model, plan.cells, phase, plan.precision)
+        self._solver = self._full_solver = PeriodicSolver(model, plan.cells, phase, plan.precision)
+        self._full_model = model.with_unseen_band()  # an iteration must solve for that band too
+        if model.unseen and (site_weights is not None or exact_gaps):
+            self._full_solver = PeriodicSolver(self._full_model, plan.cells, phase, plan.precision)
 
     def places(self) -> list[tuple[slice, slice]]:
         """The fine rows and columns of each tile."""
@@ -87,16 +90,16 @@ class TileSolver:
 
         has_gaps = coarse.gaps is not None or fine.gaps is not None
         if self._site_weights is not None or (self._exact_gaps and has_gaps):
+            blank = np.zeros((len(self._full_model.means) - len(means), *solver.shape))
             refined, converged = refine(
-                np.stack(list(bands)),
-                model,
-                solver,
-                (coarse_values, fine_values),
+                self._full_model,
+                self._full_solver,
+                (np.concatenate([coarse_values, blank]), fine_values),
                 (self._weighed(coarse), self._weighed(fine)),
                 self._factors(start, fine_values),
                 _PERIODIC_TOLERANCE if plan.is_periodic else _TOLERANCE,
             )
-            bands = iter(refined)
+            bands = iter(refined[: len(means)])
         missing = self._missing(coarse, first, (rows, columns))
         if fine.gaps is not None:
             missing = missing | ~fine.known()[core]

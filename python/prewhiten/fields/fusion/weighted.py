@@ -50,7 +50,6 @@ class Edges:
 
 
 def refine(
-    start: Floats,
     model: Model,
     solver: PeriodicSolver,
     images: tuple[Floats, Floats],
@@ -60,8 +59,8 @@ def refine(
 ) -> tuple[Floats, bool]:
     """Solve the normal equations for centred coarse and fine `images`, and say if they converged.
 
-    `factors` multiply the weights of the four cliques. The solver for constant weights is the
-    preconditioner. It stops once the energy still to lose is about tolerance² for each value.
+    `factors` multiply the weights of the four cliques. The solver for constant weights gives the
+    start and preconditions. It stops when about tolerance² of energy is left for each value.
     """
     precision = np.linalg.inv(model.covariance)
     weights = model.weights[:, None, None] * factors
@@ -85,7 +84,7 @@ def refine(
         return combine(precision, tension) + pull(seen, combine(model.mix, bands))
 
     # SciPy's cg stops on the plain residual, which the data terms of small noise would swamp.
-    bands = start.copy()
+    bands = np.stack(list(solver.solve(images[0], solver.guide(images[1]))))
     residual = pull(*images) - hessian(bands)
     direction, previous = np.zeros_like(bands), 1.0
     for _ in range(_MOST_STEPS):
