@@ -124,8 +124,9 @@ def window_moments(image: Floats, window: int) -> tuple[Floats, Floats, Floats, 
 
 
 def noise_share(noise_variance: float, variance: Floats) -> Floats:
-    share = np.divide(noise_variance, variance, np.zeros_like(variance), where=variance > 0)
-    return np.minimum(share, _LARGEST_NOISE_SHARE)
+    share = np.zeros_like(variance)
+    np.divide(noise_variance, variance, share, where=variance > 0)
+    return share.clip(max=_LARGEST_NOISE_SHARE)
 
 
 def first_order_correlation(lag_one: Floats, share: Floats) -> Floats:

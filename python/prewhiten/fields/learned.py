@@ -128,7 +128,7 @@ class Learned:
         most = math.exp(median + _MOST_CLUTTER * max(one_sigma - median, 0.4))
         x -= x.mean()
         slope = float(x @ y / (x @ x + 1e-9))
-        exponent = min(max(slope, 0), _LARGEST_EXPONENT)
+        exponent = min(max(slope, 0.0), _LARGEST_EXPONENT)
         return replace(self, least_clutter=least, most_clutter=most, exponent=exponent)
 
 
@@ -168,7 +168,8 @@ def _with_ridges(total: Floats, count: int, channels: int) -> Floats:
     covariance, size = total / count, len(total)  # its trace is about 1
     scarcity = 0.1 * (size / count) ** 2
     in_channel = covariance.diagonal().reshape(channels, -1).mean(axis=1).repeat(size // channels)
-    return covariance + np.diag(_SHAPE_RIDGE * in_channel + (_SPECTRUM_RIDGE + scarcity) / size)
+    covariance += np.diag(_SHAPE_RIDGE * in_channel + (_SPECTRUM_RIDGE + scarcity) / size)
+    return covariance
 
 
 def _strips(blocks: Sequence[Floats], margin: int) -> list[Floats]:

@@ -27,6 +27,7 @@ _TAIL_WIDTH = 30  # the fitted tail holds this many times the false-alarm rate
 # A score may be a target if it is this much rarer than the tail's start, and this far out.
 _OUTLYING, _CLEARANCE = 300, 1.5
 _SUSPECTS = 30  # peaks that are set aside before the first fit
+_LOBE_RATIO = 5  # a peak this many times the cut disturbs twice the footprint
 _ROUNDS = 12
 _SHAPES = np.linspace(-0.475, 2.025, 51)[:, None]  # values of k, none of them 0
 _SHAPE_PRIOR = 1.0, 0.5  # mean and sigma, which matter only in a small image
@@ -75,7 +76,9 @@ def tail_threshold(
     if footprint is None:
         tail = _fit(scores, share, math.inf)
     else:
-        nearby = box_maximum(np.where(usable, strength, 0), footprint)[usable]
+        known = np.where(usable, strength, 0)
+        lobes = box_maximum(np.abs(known), 2 * footprint + 1) / _LOBE_RATIO
+        nearby = np.maximum(box_maximum(known, footprint), lobes)[usable]
         tail = _fit_without_targets(scores, nearby, share, footprint)
     if tail is None:
         return None
@@ -120,7 +123,7 @@ def _fit(scores: NDArray[np.float32], share: float, cut: float) -> _Tail | None:
     posterior = likelihood * count / _CLUSTER - prior
     best = np.unravel_index(posterior.argmax(), posterior.shape)
     probability = share / (share + (1 - share) * seen[best])
-    return _Tail(start, probability, float(_SHAPES[best[0], 0]), float(scales[best]))
+    return _Tail(start, float(probability), float(_SHAPES[best[0], 0]), float(scales[best]))
 
 
 def _box_cox(ratios: Floats) -> Floats:

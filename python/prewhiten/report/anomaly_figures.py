@@ -86,6 +86,7 @@ def _mean(blocks: Array, axes: tuple[int, int]) -> Array:
 
 
 def _strongest(blocks: Array, axes: tuple[int, int]) -> Array:
-    high, low = np.fmax.reduce(blocks, axes), np.fmin.reduce(blocks, axes)
+    high: Array = np.fmax.reduce(blocks, axes)
+    low: Array = np.fmin.reduce(blocks, axes)
     strongest: Array = np.where(high >= -low, high, low)
     return strongest

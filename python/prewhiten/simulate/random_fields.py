@@ -193,7 +193,7 @@ def _add_targets(
     pitch = len(pattern) + _TARGET_CLEARANCE
     grid = np.maximum(0, (sides - _TARGET_CLEARANCE) // pitch)
     if count == 1 and sides.min() >= len(pattern):
-        positions = sides[None] // 2
+        positions: Indices = sides[None] // 2
     elif count <= grid.prod():
         cells = np.unravel_index(np.sort(rng.choice(grid.prod(), count, replace=False)), grid)
         positions = np.column_stack(cells) * pitch + _TARGET_CLEARANCE + reach
