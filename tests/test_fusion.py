@@ -156,6 +156,13 @@ def test_units_do_not_matter(scene):
     assert_allclose(scaled, fuse(scene.coarse, scene.fine), atol=0.05)
 
 
+def test_one_hot_pixel_does_not_decide_the_model(scene):
+    coarse, fine = scene.coarse.copy(), scene.fine.copy()
+    coarse[0, 5, 5] = fine[20, 9] = 65535
+    change = fuse(coarse, fine).image - fuse(scene.coarse, scene.fine).image
+    assert rms(change[:, 60:, 60:]) < 1
+
+
 def test_degenerate_images_stay_sane(scene, rng):
     red, _, blue = scene.coarse
     fused = fuse([red, red, 0 * red, 0 * red + 7, blue], scene.fine).image
@@ -176,7 +183,7 @@ def test_tiles_leave_no_seam(scene, site_weights):
         fine,
         site_weights=site_weights,
         threads=2,
-        memory="4M" if not site_weights else "10M",
+        memory="5M" if not site_weights else "16M",
     )
     assert (whole.summary["tiles"], tiled.summary["tiles"] >= 4) == (1, True)
     assert_allclose(tiled, whole, atol=0.5)  # less than rounding, in values up to 2,000
@@ -190,6 +197,15 @@ def test_filled_gaps_spoil_little(scene):
     missing[:60, :40] = True
     assert_array_equal(np.isnan(fused), [missing] * 3)
     assert rms(fused - scene.truth) < 1.15 * rms(fuse(scene.coarse, scene.fine).image - scene.truth)
+
+
+def test_scattered_gaps_come_close_to_the_exact_result(scene, rng):
+    coarse, fine = scene.coarse[:, :48, :48].copy(), scene.fine[:96, :96]
+    coarse[:, rng.random((48, 48)) < 0.1] = np.nan
+    errors = [
+        fuse(coarse, fine, exact_gaps=e).image - scene.truth[:, :96, :96] for e in (False, True)
+    ]
+    assert rms(errors[0]) < 1.1 * rms(errors[1])
 
 
 def save(path, bands, pixel, corner=(0, 0), dtype="uint16", crs="EPSG:32616", turn=0, **profile):
@@ -312,6 +328,7 @@ def test_files_that_cannot_go_together_are_refused(tmp_path, landsat_like):
         ({"covariance": -np.eye(3)}, "positive definite"),
         ({"site_weights": np.ones((5, 5))}, "192 x 192 factors"),
         ({"memory": "100K"}, "cannot hold one tile"),
+        ({"ratio": 1e6}, "ratio of 64 or less"),
         ({"offset": 500}, "does not overlap"),
         ({"fine": np.ones((2, 192, 192))}, "must have one band"),
         ({"fine": np.ones((192, 250))}, "no ratio relates"),

@@ -25,7 +25,7 @@ from numpy.typing import DTypeLike, NDArray
 from prewhiten.arrays import Indices, shape_text
 from prewhiten.errors import InputError
 from prewhiten.io.formats import kind_of
-from prewhiten.io.formats.failures import reading
+from prewhiten.io.formats.failures import held_log, reading
 from prewhiten.io.lazy import FileArray
 from prewhiten.io.sources import Source, read
 from prewhiten.io.stored import Stored
@@ -164,7 +164,7 @@ def _open_picture(path: Path) -> Raster | None:
     if kind_of(path) == "TIFF":
         from tifffile import PHOTOMETRIC, TiffFile
 
-        with reading(path, "TIFF"), TiffFile(path) as file:
+        with reading(path, "TIFF"), held_log("tifffile"), TiffFile(path) as file:
             page = file.pages.first
             sidecars = path.with_suffix(".tfw"), Path(f"{path}.aux.xml"), Path(f"{path}.msk")
             if any(tag in page.tags for tag in _GEO_TAGS) or any(map(Path.exists, sidecars)):

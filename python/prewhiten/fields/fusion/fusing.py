@@ -156,7 +156,7 @@ def fuse(
         if part.footprint is not None
     ]
     if not converged:
-        notes.append("The iteration stopped short of the minimum; less extreme weights would help.")
+        notes.append("The iteration stopped short, as it does with wide gaps or extreme weights.")
     if output is not None and sharp.georeferencing and Path(output).suffix.lower() == ".npy":
         notes.append("A .npy file holds no georeferencing; a .tif would keep it.")
     has_tag = output is not None and encoding.nodata is not None and math.isfinite(encoding.nodata)

@@ -15,6 +15,7 @@ from prewhiten.io.raster import Raster
 
 __all__ = ["Alignment", "align", "coarse_position", "is_beyond"]
 
+_LARGEST_RATIO = 64
 _NEGLIGIBLE = 0.05  # fine pixels of drift across the whole image
 
 
@@ -77,6 +78,11 @@ def align(
             f"{shape_text(fine.shape[1:])}. Give two images of the same ground."
         )
     whole = np.rint(np.abs(steps))
+    if whole.max() > _LARGEST_RATIO:
+        raise InputError(
+            f"The pixels of {coarse.name} are {whole.max():g} times those of {fine.name}; average "
+            f"the fine image down to a ratio of {_LARGEST_RATIO} or less."
+        )
     is_whole = (np.abs(steps - whole) * sizes < _NEGLIGIBLE).all()
     if not is_whole:
         counts = np.maximum(1, np.rint((ends[1] - ends[0]) / whole))

@@ -16,8 +16,8 @@ from prewhiten.parallel.memory import size_text
 __all__ = ["Plan", "cache_size", "plan_tiles"]
 
 _SIDES = (1024, 768, 512, 256, 128, 64, 32)  # of a core; the larger are whole GeoTIFF blocks
-_SEAM = 1e-4  # the error at a seam, over the step that the wrap-around makes
-_LEAST_HALO, _MOST_HALO = 8, 48  # coarse pixels
+_SEAM = 5e-5  # the error at a seam, over the step that the wrap-around makes
+_LEAST_HALO, _MOST_HALO = 14, 48  # coarse pixels; errors run further along the rim of a gap
 _MOST_CACHE = 192 * 2**20  # holds the strips under a row of tiles, so each is decoded once
 
 

@@ -24,6 +24,7 @@ __all__ = ["Samples", "take_samples"]
 
 _MOST_VALUES = 2**19  # of either image
 _FEWEST_PATCHES = 4
+_WILD = 3  # times the range of nearly all values
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +107,9 @@ def take_samples(coarse: Raster, fine: Raster, sampling: Sampling, margin: int) 
         )
     lows, highs, known, whole = (np.stack(part) for part in zip(*patches, strict=True))
     patches.clear()
+    for image in (*lows.swapaxes(0, 1), highs):
+        wild = _tame(image).reshape(len(whole), rows, -1, columns, image.shape[2] // columns)
+        whole &= ~wild.any(axis=(2, 4))
     usable = _well_inside(whole, core, 20 * (coarse.shape[0] + 1))
     usable = known & core if usable is None else usable
     lows = np.ascontiguousarray(lows.swapaxes(0, 1))
@@ -117,6 +121,14 @@ def take_samples(coarse: Raster, fine: Raster, sampling: Sampling, margin: int) 
     spread = float(highs.std())
     spectrum = fft.rfft2((highs / (spread or 1)).astype(np.float32))
     return Samples(sampling, lows, highs, spectrum, spread, usable, means, fine_mean)
+
+
+def _tame(image: Floats) -> NDArray[np.bool_]:
+    """Replace values far beyond all the rest, of which one would decide the model. Say where."""
+    low, middle, high = np.percentile(image[:, ::2, ::2], [0.5, 50, 99.5])
+    wild: NDArray[np.bool_] = np.abs(image - middle) > (_WILD * (high - low) or np.inf)
+    image[wild] = middle
+    return wild
 
 
 def _spread_out(counts: list[int], wanted: int) -> Iterator[tuple[int, int]]:

@@ -1,7 +1,6 @@
 """The parameters that the user fixes, checked where they enter."""
 
 from dataclasses import dataclass
-from numbers import Real
 
 import numpy as np
 
@@ -84,11 +83,11 @@ def _variance(unseen: float) -> float:
 
 def _blur(source: Source) -> Blur:
     name, kernel = read_finite(source, "blur")
-    if isinstance(source, Real):
+    if kernel.ndim == 0:
         if not 0 < kernel.item() <= 1:
             raise InputError(
-                f"blur is {source}; give the gain at the coarse Nyquist frequency, above 0 and at "
-                "most 1, or the filter itself as an array."
+                f"{name} is {kernel.item():g}; give the gain at the coarse Nyquist frequency, "
+                "above 0 and at most 1, or the filter itself as an array."
             )
         return SensorBlur(gaussian_width(kernel.item()))
     if kernel.ndim == 1:

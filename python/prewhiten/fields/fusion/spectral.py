@@ -24,6 +24,8 @@ __all__ = ["PeriodicSolver", "combine"]
 Array = NDArray[Any]
 
 _FLAT = 1e-9  # L(0) over the sum of the weights: the prior says nothing of the mean
+# Polyak's heavy ball, for curvatures from 1/25 to 1.
+_SETTLING_STEPS, _STEP, _MOMENTUM = 10, 25 / 9, 4 / 9
 
 
 def combine(matrix: Array, bands: Array) -> Array:
@@ -71,8 +73,9 @@ class PeriodicSolver:
         self._scale = float(scale)
         self._shared = shared.astype(real)
         self._to_basis = to_basis.astype(real)
+        self._to_bands = (model.noise[:, None] * axes).astype(real)
         self._from_basis = (model.noise[:, None] * axes * variances).astype(real)
-        self._private = self._from_basis @ (model.noise[:, None] * axes).T
+        self._private = self._from_basis @ self._to_bands.T
         self._direction = direction.astype(real)
         self._trust = (trust / scale).astype(real)
         self._inverse_diagonal = (1 / diagonal).astype(real)
@@ -96,6 +99,23 @@ class PeriodicSolver:
     def observe(self, spectrum: Array) -> Array:
         """H, from spectrum to spectrum."""
         return fold(spectrum * self.blur, self.shape, self.ratio)
+
+    def settled(self, surprise: Array, gaps: Array) -> Array:
+        """Move y - H x₀ in its gaps towards the values that the rest of it makes most probable.
+
+        A rough guess there would be deconvolved like data. Each step is the same filter, with
+        momentum, so unlike conjugate gradients the result does not depend on the tile.
+        """
+        values = combine(self._to_basis, surprise)
+        variances = 1 / self._inverse_diagonal + self._outer * self._direction[:, None, None] ** 2
+        for band, variance in zip(values, variances, strict=True):
+            descent, velocity = _STEP * variance.min() / variance, 0.0
+            for _ in range(_SETTLING_STEPS):
+                spectrum = fft.rfft2(band)
+                spectrum *= descent
+                velocity = _MOMENTUM * velocity - fft.irfft2(spectrum, self.shape)[gaps]
+                band[gaps] += velocity
+        return np.where(gaps, combine(self._to_bands, values), surprise)
 
     def solve(self, coarse: Array, guide: Array) -> Iterator[Array]:
         """Each band of x in turn, so that only one need be held."""

@@ -85,7 +85,10 @@ class TileSolver:
             # Extending only what the fine image does not explain keeps the two in agreement.
             predicted = solver.predict(guide)
             coarse_values -= predicted[:, *coarse.inside]
-            coarse_values = coarse.completed(coarse_values) + predicted
+            coarse_values = coarse.completed(coarse_values)
+            if coarse.gaps is not None:
+                coarse_values = solver.settled(coarse_values, coarse.mirrored_gaps())
+            coarse_values += predicted
         bands, converged = solver.solve(coarse_values, guide), True
 
         has_gaps = coarse.gaps is not None or fine.gaps is not None
@@ -109,7 +112,7 @@ class TileSolver:
         """Where values count as data. The mirrored margins always do."""
         if window.gaps is None or not self._exact_gaps:
             return np.ones((1, 1), bool)
-        return ~np.pad(window.gaps, window.margins, "symmetric")
+        return ~window.mirrored_gaps()
 
     def _factors(self, start: tuple[int, int], fine: Floats) -> Floats:
         source = self._site_weights

@@ -57,6 +57,10 @@ class Window:
         inside = np.ones(self.values.shape[1:], bool) if self.gaps is None else ~self.gaps
         return np.pad(inside, self.margins)
 
+    def mirrored_gaps(self) -> Array:
+        """The gaps of the whole window, once its margins mirror the image."""
+        return np.pad(~self.known()[self.inside], self.margins, "symmetric")
+
     def completed(self, values: Array) -> Array:
         """Values like our own, with the gaps filled, and mirrored into the margins."""
         if self.gaps is not None:
