@@ -23,6 +23,7 @@ from scipy import ndimage
 from threadpoolctl import threadpool_limits
 
 from prewhiten import estimate_field, find_anomalies, simulate
+from prewhiten.fields import recursions
 from prewhiten.fields.targets import make_target
 
 RATE = 0.001
@@ -317,9 +318,11 @@ def fields(_folder):
         for model in ("cascade", "three-term", "double-root"):
             row = [model]
             for hidden in (0.98, 0.9, 0):
-                # One set of maps would need many draws; these average over maps as well.
-                cases = simulate.field(64, cases=2000, model=model, hidden_correlation=hidden)
-                row.append(f"{cases[:, 32:, 32:].var():.2f}")
+                truth = simulate.field_with_truth(40, hidden_correlation=hidden)
+                impulses = np.eye(40 * 40).reshape(-1, 40, 40)  # their responses give it exactly
+                maps = np.broadcast_arrays(impulses, truth.horizontal, truth.vertical)
+                responses = getattr(recursions, model.replace("-", "_"))(*maps)
+                row.append(span((responses**2).sum(axis=0).ravel()))
             yield [*row, f"{seconds(partial(simulate.field, 2000, model=model)):.1f}"]
 
     header = ["Model", "Variance, hidden correlation 0.98", "0.9", "0", "Seconds, 2,000 x 2,000"]

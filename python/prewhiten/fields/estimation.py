@@ -126,7 +126,7 @@ def window_moments(image: Floats, window: int) -> tuple[Floats, Floats, Floats, 
 def noise_share(noise_variance: float, variance: Floats) -> Floats:
     share = np.zeros_like(variance)
     np.divide(noise_variance, variance, share, where=variance > 0)
-    return share.clip(max=_LARGEST_NOISE_SHARE)
+    return np.minimum(share, _LARGEST_NOISE_SHARE)
 
 
 def first_order_correlation(lag_one: Floats, share: Floats) -> Floats:
@@ -137,7 +137,8 @@ def first_order_correlation(lag_one: Floats, share: Floats) -> Floats:
 def _double_root(lag_one: Floats) -> Floats:
     """Solve c = 2 rho / (1 + rho²)."""
     c = np.clip(lag_one, -1, 1)
-    return np.clip(c / (1 + np.sqrt(1 - c**2)), -LARGEST_CORRELATION, LARGEST_CORRELATION)
+    root: Floats = c / (1 + np.sqrt(1 - c**2))
+    return np.clip(root, -LARGEST_CORRELATION, LARGEST_CORRELATION)
 
 
 def _one_band(raster: Raster) -> Floats:
