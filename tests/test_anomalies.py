@@ -16,6 +16,7 @@ from prewhiten.cli import main
 from prewhiten.fields import alarms, anomalies, sampling
 from prewhiten.fields.anomalies import DETECTORS
 from prewhiten.fields.autoregressive import patch_filters
+from prewhiten.fields.cautions import target_background
 from prewhiten.fields.targets import make_target
 from prewhiten.fields.threshold import tail_threshold
 from prewhiten.io.raster import Georeferencing, open_raster, write_raster
@@ -218,6 +219,51 @@ def test_a_strong_target_is_one_object(target, polarity):
     assert best(result, 99) == [(70, 80)]
 
 
+def test_neighbours_of_a_stronger_target_are_listed():
+    image = simulate.field(150, noise=0.1, spread=0)
+    for site, amplitude in ((70, 80), 40), ((70, 86), 11):
+        image += amplitude * targets_on(image.shape, site, "point:blur=0.6") / 0.44
+    result = find_anomalies(image)
+    assert result.score[70, 80] > 3 * result.score[70, 86]
+    assert best(result, 2) == [(70, 80), (70, 86)]
+    image = simulate.field(150, noise=0.1)
+    for site, amplitude in ((70, 80), 12), ((70, 88), -8):
+        image += amplitude * targets_on(image.shape, site, "square:blur=0.6")
+    assert best(find_anomalies(image, "square", polarity="both"), 2) == [(70, 80), (70, 88)]
+
+
+@pytest.mark.parametrize(("where", "fill"), [(np.s_[50:90, 60:90], 0), (np.s_[51, 62], 1e30)])
+def test_untagged_fill_is_said(where, fill):
+    image = simulate.field(200, mean=100, sigma=5)
+    assert not find_anomalies(np.minimum(image.round(), 105)).cautions
+    image[where] = fill
+    assert f"give {float(fill)} as nodata" in find_anomalies(image).cautions[0]
+    assert not find_anomalies(image, nodata=fill).cautions
+
+
+def test_a_target_cut_out_with_its_background_is_said():
+    image, spot = clutter(200), np.pad(np.tri(4), 3)
+    assert "subtract it" in find_anomalies(image, spot + 5).cautions[0]
+    for target in (spot, np.ones((6, 6)), "disc:radius=9,blur=0", "square:side=9", "point:blur=2"):
+        assert not list(target_background(make_target(target)))
+
+
+def test_calibration_on_other_ground_is_said(rng):
+    image, settings = clutter(300), {"detector": "learned-global"}
+    assert not find_anomalies(image, calibrate=3 * image.T, **settings).cautions
+    unlike = find_anomalies(image, calibrate=rng.normal(size=image.shape), **settings)
+    assert excess(unlike) > 2
+    assert "backgrounds differ" in unlike.cautions[0]
+
+
+def test_alarms_along_an_edge_are_said():
+    image = simulate.field(300, noise=0.1)
+    image[:, 150:] += 500
+    result = find_anomalies(image, "square")
+    assert excess(result) > 2
+    assert "larger than the target" in result.cautions[-1]
+
+
 def test_a_glaring_object_of_another_shape_is_found():
     image = clutter(150)
     image[60:63, 80:83] += 60
@@ -256,6 +302,7 @@ NOISE = np.random.default_rng(0).normal(size=(40, 40))
     [
         (np.ones((40, 40)), {}, "no background"),
         (np.full((40, 40), np.nan), {}, "only nodata"),
+        ([NOISE, NOISE * np.nan], {}, "empty band"),
         (np.where(np.arange(40) % 4, NOISE, np.nan), {}, "free of nodata"),
         (NOISE[:5], {}, "larger image"),
         (np.dstack([NOISE] * 3), {}, "bands on the first axis"),

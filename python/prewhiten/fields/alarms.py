@@ -14,7 +14,7 @@ __all__ = ["Anomalies", "Anomaly", "Scores", "merge_alarms", "strength_of"]
 
 Scores = NDArray[np.float32]
 
-_LOBE_RATIO = 3
+_NEAR_LOBE_RATIO, _FAR_LOBE_RATIO = 3, 6
 _STRIP_PIXELS = 2**22
 _STRIP_OVERLAP = 128  # rows; a longer object that crosses a strip's edge may be listed in parts
 
@@ -95,12 +95,18 @@ def strength_of(score: Scores, polarity: str) -> Scores:
 
 
 def merge_alarms(
-    score: Scores, threshold: float, polarity: str, reach: int, place: Georeferencing | None
+    score: Scores,
+    threshold: float,
+    polarity: str,
+    near: int,
+    reach: int,
+    place: Georeferencing | None,
 ) -> tuple[list[Anomaly], int]:
     """The objects, strongest first, and the number of positions in them.
 
-    An alarm is a side lobe of the filter, and is not listed, if within `reach` there is a far
-    stronger score, or a stronger alarm of the other sign.
+    An alarm is a side lobe of the filter, and is not listed, if within `near` there is a far
+    stronger score, or a stronger alarm of the other sign. Lobes are weaker from there to `reach`,
+    so that only a score stronger still can explain one.
     """
     found, alarms = [], 0
     step = max(4 * _STRIP_OVERLAP, _STRIP_PIXELS // score.shape[1])
@@ -111,10 +117,13 @@ def merge_alarms(
         alarms += int(np.count_nonzero(above[top - first :][:step]))
         for row, column, pixels in _peaks(strip, above):
             value = float(strip[row, column])
-            around = strip[max(0, row - reach) : row + reach + 1]
-            around = around[:, max(0, column - reach) : column + reach + 1]
-            is_lobe = (np.abs(around) > _LOBE_RATIO * abs(value)).any()
-            is_lobe |= polarity == "both" and (around / value < -1).any()
+            close, around = (
+                strip[max(0, row - n) : row + n + 1, max(0, column - n) : column + n + 1] / value
+                for n in (near, reach)
+            )
+            is_lobe = (np.abs(close) > _NEAR_LOBE_RATIO).any()
+            is_lobe |= (np.abs(around) > _FAR_LOBE_RATIO).any()
+            is_lobe |= polarity == "both" and (close < -1).any()
             if top <= first + row < top + step and not is_lobe:
                 x, y = place.coordinates(first + row, column) if place else (None, None)
                 kind = "dark" if polarity == "dark" or value < 0 else "bright"

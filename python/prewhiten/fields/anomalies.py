@@ -13,6 +13,7 @@ from prewhiten.arrays import shape_text
 from prewhiten.errors import InputError
 from prewhiten.fields.alarms import Anomalies, Scores, merge_alarms, strength_of
 from prewhiten.fields.autoregressive import Autoregressive
+from prewhiten.fields.cautions import large_objects, target_background, untagged_fill
 from prewhiten.fields.estimation import checked_noise, checked_window
 from prewhiten.fields.learned import Learned, most_channels
 from prewhiten.fields.sampling import haloed_tiles, sample_blocks
@@ -110,7 +111,7 @@ def find_anomalies(
 
     threshold = _calibrated(clean, search, false_alarm) if clean else None
     scored = search.run(raster)
-    cautions = list(scored.cautions)
+    cautions = [*scored.cautions, *target_background(sought)]
     if not (threshold or gaussian):
         threshold = tail_threshold(*scored.sample(polarity), false_alarm, scored.footprint)
         if threshold is None:
@@ -123,6 +124,12 @@ def find_anomalies(
         cautions.append(
             "The threshold is the Gaussian one, which real images exceed many times too often."
         )
+    elif clean and threshold and _disagrees(scored, polarity, threshold.value, false_alarm):
+        cautions.append(
+            f"The scores of {raster.name} suggest a false-alarm rate more than a factor of 2 from "
+            f"that on {clean.name}. Unless it holds many faint targets, the backgrounds differ; "
+            "calibrate on a closer match, or on nothing."
+        )
     threshold = threshold or gaussian_threshold(false_alarm, 1 + (polarity == "both"))
     if threshold.extrapolated:
         cautions.append(
@@ -132,10 +139,12 @@ def find_anomalies(
         )
 
     reach = scored.side // 2 + len(sought.pattern) // 2
+    near = min(reach, max(scored.side // 2, sought.width + 1))
     found, alarms = merge_alarms(
-        scored.score, threshold.value, polarity, reach, raster.georeferencing
+        scored.score, threshold.value, polarity, near, reach, raster.georeferencing
     )
     positions = int(np.count_nonzero(scored.background))
+    cautions += large_objects(found, sought, false_alarm * positions)
     method = {
         "image": raster.name,
         "shape": list(raster.shape),
@@ -235,7 +244,11 @@ class _Search:
     def _score(self, raster: Raster) -> _Scored:
         blocks, pattern = sample_blocks(raster), self.target.pattern
         if not blocks:
-            raise InputError(f"{raster.name} holds only nodata; give an image with valid pixels.")
+            remedy = "give an image with valid pixels"
+            if raster.shape[0] > 1:
+                remedy = "a pixel needs data in every band, so leave out any empty band"
+            raise InputError(f"{raster.name} holds only nodata; {remedy}.")
+        cautions = list(untagged_fill(raster.name, blocks))
         is_learned = self.detector in DETECTORS[:2]
         most = most_channels(pattern) if is_learned else 1
         channels = fit_channels(raster.name, blocks, self.target.spectrum, most)
@@ -271,7 +284,7 @@ class _Search:
             scores = sign * model.score(channels.of(values))[inner]
             score[place] = np.where(background[place], scores, np.where(valid[inner], 0, np.nan))
 
-        cautions = [
+        cautions += [
             f"Band {band} of {raster.name} (counted from 0) is constant, and was left out."
             for band in channels.constant_bands
         ]
@@ -318,6 +331,13 @@ def _calibrated(clean: Raster, search: _Search, false_alarm: float) -> Threshold
             f"ideally of {100 / false_alarm:,.0f} pixels or more that are not flat."
         )
     return threshold
+
+
+def _disagrees(scored: _Scored, polarity: str, threshold: float, false_alarm: float) -> bool:
+    """Whether the image's own tail puts the rate at `threshold` beyond a factor of 2."""
+    sample = scored.sample(polarity)
+    low, high = (tail_threshold(*sample, false_alarm * k, scored.footprint) for k in (2, 0.5))
+    return bool(low and high and not low.extrapolated and not low.value <= threshold <= high.value)
 
 
 def _check_decision(polarity: str, false_alarm: object, calibrate: object, gaussian: bool) -> None:

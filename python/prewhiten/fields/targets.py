@@ -35,6 +35,12 @@ class Target:
     pattern: Floats
     spectrum: Floats
 
+    @property
+    def width(self) -> int:
+        """The longer side of the box that holds all of the pattern above a third of its peak."""
+        sizes = np.abs(self.pattern)
+        return int(np.ptp(np.argwhere(sizes > sizes.max() / 3), axis=0).max()) + 1
+
 
 def make_target(
     target: Source, bands: int = 1, spectrum: Sequence[float] | None = None, blur: float = 0.0
