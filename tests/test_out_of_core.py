@@ -10,9 +10,12 @@ from astropy.io import fits
 
 import prewhiten
 from oracles import paper_template, relative_error, speckle
+from prewhiten.io.ensemble import Ensemble
 from prewhiten.io.sources import read
 from prewhiten.native import Engine
+from prewhiten.parallel import Team
 from prewhiten.parallel.memory import available_memory, memory_size
+from prewhiten.parallel.slabs import settle
 
 SHAPE = (6, 30, 31)
 TIGHT = {"memory": "1400K", "threads": 1}  # the files hold over twice as much
@@ -184,3 +187,11 @@ def test_rows_are_gathered_from_a_file_until_it_is_cut_short(tmp_path, rng, thre
         file.read_rows(engine, rows, starts)
     with pytest.raises(prewhiten.InputError, match="cut short"):
         file.read_into(rows[0], starts[0])
+
+
+@pytest.mark.parametrize(("sharers", "is_mapped"), [(1, False), (4, True)])
+def test_ranks_on_one_machine_count_a_mapped_file_once(tmp_path, sharers, is_mapped):
+    np.save(tmp_path / "a.npy", np.zeros((100, 32, 40)))  # 1 MB
+    team = Team(Engine.choose(1), 2**20, sharers)
+    (settled,) = settle(team, [Ensemble.of(read(tmp_path / "a.npy", ""), 2)], 0, 1000)
+    assert settled.stored.is_resident == is_mapped
