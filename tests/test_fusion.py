@@ -189,6 +189,18 @@ def test_tiles_leave_no_seam(scene, site_weights):
     assert_allclose(tiled, whole, atol=0.5)  # less than rounding, in values up to 2,000
 
 
+def test_pixels_with_weak_cliques_do_not_depend_on_the_tiles(scene):
+    coarse, fine = scene.coarse[:2, :64, :64], scene.fine[:128, :128]
+    factors = np.ones(fine.shape)
+    factors[60:63, 70:73] = 0.003
+    whole, tiled = (
+        fuse(coarse, fine, site_weights=factors, threads=1, memory=memory)
+        for memory in ("1G", "12M")
+    )
+    assert tiled.summary["tiles"] > 1
+    assert_allclose(tiled, whole, atol=0.5)
+
+
 def test_filled_gaps_spoil_little(scene):
     coarse, fine = scene.coarse.copy(), scene.fine.copy()
     coarse[0, :30, :20] = fine[100:120, 90:] = fine[::17, ::13] = np.nan
@@ -268,6 +280,27 @@ def test_a_ratio_that_is_not_whole(tmp_path, scene):
         assert "resampled" in fused.notes[0]
         plain = splines(coarse, 2.4, 0.7, scene.fine.shape)
         assert rms(fused.image - scene.truth) < 0.55 * rms(plain - scene.truth)
+
+
+@pytest.mark.parametrize("fill", [0, -32768, 65535])
+def test_untagged_gaps_are_pointed_out(scene, fill):
+    coarse = scene.coarse + 2000.0
+    coarse[:, 40:44, 10:80] = fill
+    assert f"set nodata to {fill}." in fuse(coarse, scene.fine).notes[0]
+    assert not fuse(coarse, scene.fine, nodata=fill).notes
+
+
+def test_likely_mistakes_are_pointed_out(tmp_path, scene):
+    coarse, fine = scene.coarse, scene.fine
+    assert not fuse((coarse / 4 - 120).clip(0, 255).astype("uint8"), fine).notes
+    assert "hardly matches" in fuse(coarse, fine[::-1, ::-1]).notes[0]
+    assert "no finer" in fuse(coarse[:2], coarse[2]).notes[0]
+    assert "were clipped" in fuse(coarse, fine, tmp_path / "a.npy", dtype="uint8").notes[0]
+
+
+def test_large_units_fit_single_precision(tmp_path, scene):
+    fused = fuse(1e20 * scene.coarse, 1e20 * scene.fine, tmp_path / "a.npy", dtype="float32")
+    assert_allclose(fused.image / 1e20, fuse(scene.coarse, scene.fine), atol=0.1)
 
 
 def test_memory_is_bounded(tmp_path, scene):

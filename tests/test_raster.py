@@ -85,6 +85,15 @@ def test_a_border_of_zeros_is_nodata_but_dark_ground_is_not(tmp_path, bands, rng
         assert not np.isnan(open_raster(image).read()).any()
 
 
+@pytest.mark.parametrize("reaches", [(8, 10, 12), (12, 10, 8)])
+def test_each_band_may_widen_the_border(bands, reaches):
+    diagonal = np.indices(bands.shape[1:]).sum(axis=0)
+    stored = bands * (diagonal > np.reshape(reaches, (3, 1, 1)))
+    assert_array_equal(open_raster(stored).read(), np.where(diagonal > 12, stored, np.nan))
+    stored[1] = 0
+    assert_array_equal(open_raster(stored).read(), np.where(diagonal > 12, stored, np.nan))
+
+
 @pytest.mark.parametrize(
     ("dtype", "nodata", "values", "expected"),
     [

@@ -13,11 +13,12 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from prewhiten import progress
 from prewhiten.arrays import shape_text
 from prewhiten.errors import InputError
+from prewhiten.fields.fusion import doubts
 from prewhiten.fields.fusion.bands import Image, open_coarse, open_fine, sources_of, stacked
 from prewhiten.fields.fusion.estimate import estimate_model
 from prewhiten.fields.fusion.grids import Alignment, align, coarse_position, is_beyond
 from prewhiten.fields.fusion.model import Model
-from prewhiten.fields.fusion.output import Sink, choose_encoding, file_sink
+from prewhiten.fields.fusion.output import Encoding, Sink, choose_encoding, file_sink
 from prewhiten.fields.fusion.plan import cache_size, plan_tiles
 from prewhiten.fields.fusion.result import Fusion
 from prewhiten.fields.fusion.samples import take_samples
@@ -68,7 +69,8 @@ def fuse(
     fine : file or array of rows x columns
     output : a .tif or .npy file, written tile by tile. Without it, the image is held as floats.
     blur : the coarse sensor's gain at its Nyquist frequency, or its FIR filter on the fine grid.
-        A filter is scaled to sum to 1.
+        A filter is convolved about its centre and scaled to sum to 1; one of a single axis serves
+        both axes.
     noise : standard deviation of the coarse image's noise, for all bands or for each
     mix, bias, fine_noise : fine = mix @ bands + bias + noise of this standard deviation
     unseen : like an entry of `covariance`, for a band that only the fine sensor sees. It is 0
@@ -128,7 +130,10 @@ def fuse(
     shape = sharp.shape[1:] if is_flat else (bands.shape[0], *sharp.shape[1:])
 
     with single_threaded_blas(), block_cache(cache_size(budget), [*parts, sharp]):
-        model, factors = _model(alignment, sharp, given, site_weights)
+        written = None if output is None else encoding
+        model, factors, doubted = _model(alignment, sharp, given, site_weights, written)
+        if nodata is None:
+            doubted += [note for part in (*parts, sharp) for note in doubts.about_fill(part)]
         plan = plan_tiles(
             model,
             sharp.shape[1:],
@@ -155,6 +160,7 @@ def fuse(
         for part in (*parts, sharp)
         if part.footprint is not None
     ]
+    notes += doubted
     if not converged:
         notes.append("The iteration stopped short, as it does with wide gaps or extreme weights.")
     if output is not None and sharp.georeferencing and Path(output).suffix.lower() == ".npy":
@@ -175,25 +181,33 @@ def fuse(
 
 
 def _model(
-    alignment: Alignment, fine: Raster, given: Settings, site_weights: Image | None
-) -> tuple[Model, Raster | Edges | None]:
+    alignment: Alignment,
+    fine: Raster,
+    given: Settings,
+    site_weights: Image | None,
+    encoding: Encoding | None,
+) -> tuple[Model, Raster | Edges | None, list[str]]:
+    """The model, the factors of its weights, and notes on what the samples show."""
     coarse, sampling = alignment.coarse, alignment.sampling
     margin = _MARGIN_ON_ONE_GRID if sampling.ratio == (1, 1) else _MARGIN
     if given.blur:
         margin = max(margin, math.ceil(3 * given.blur.spread(sampling.ratio)))
     samples = take_samples(coarse, fine, sampling, margin)
     model = estimate_model(samples, given, alignment.is_guessed, coarse.name)
+    notes = list(doubts.about_model(samples, model, given, fine))
+    if encoding is not None:
+        notes += doubts.about_type(samples, encoding)
     if site_weights is None:
-        return model, None
+        return model, None, notes
     if isinstance(site_weights, str) and site_weights == "edges":
-        return model, Edges.of(samples)
+        return model, Edges.of(samples), notes
     factors = open_raster(site_weights, "site_weights", nodata=math.nan)
     if factors.shape[0] not in (1, 4) or factors.shape[1:] != fine.shape[1:]:
         raise InputError(
             f"{factors.name} is {shape_text(factors.shape)}; give {shape_text(fine.shape[1:])} "
             "factors, as the fine image has pixels, or 4 such planes, one for each clique."
         )
-    return model, factors
+    return model, factors, notes
 
 
 def _is_covered(alignment: Alignment, fine: Raster) -> bool:

@@ -11,7 +11,7 @@ from prewhiten.arrays import Floats
 from prewhiten.fields.fusion.blur import Blur, GivenBlur, SensorBlur, gaussian_width
 from prewhiten.fields.fusion.samples import Samples
 
-__all__ = ["register"]
+__all__ = ["is_unrelated", "register"]
 
 Offset = tuple[float, float]
 
@@ -38,6 +38,11 @@ def register(samples: Samples, blur: Blur | None, find_offset: bool) -> tuple[Bl
     if match.unexplained(found, offset) > _UNRELATED - match.chance:
         return blur or _USUAL, start
     return (found if blur else match.tempered(found, offset)), offset
+
+
+def is_unrelated(samples: Samples, blur: Blur, offset: Offset) -> bool:
+    """Whether the bands explain next to nothing of the detail of H z."""
+    return _Match(samples).unexplained(blur, offset) > _UNRELATED
 
 
 def _usual_offsets(samples: Samples, blur: Blur | None) -> list[Offset]:

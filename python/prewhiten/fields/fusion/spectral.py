@@ -54,7 +54,7 @@ class PeriodicSolver:
         variances = np.maximum(variances, 0)
         if model.mix.any() and not model.unseen:
             variances[0] = 0  # C⊥ w = 0, and 1 / L would magnify the rounding error
-        to_basis = axes.T / model.noise
+        to_basis, to_bands = axes.T / model.noise, model.noise[:, None] * axes
         direction = to_basis @ shared
 
         prior = np.maximum(roughness(model.weights, self.fine_shape), _FLAT * model.weights.sum())
@@ -73,9 +73,9 @@ class PeriodicSolver:
         self._scale = float(scale)
         self._shared = shared.astype(real)
         self._to_basis = to_basis.astype(real)
-        self._to_bands = (model.noise[:, None] * axes).astype(real)
-        self._from_basis = (model.noise[:, None] * axes * variances).astype(real)
-        self._private = self._from_basis @ self._to_bands.T
+        self._to_bands = to_bands.astype(real)
+        self._from_basis = (to_bands * variances).astype(real)
+        self._private = to_bands * variances @ to_bands.T  # squared units may overflow a float32
         self._direction = direction.astype(real)
         self._trust = (trust / scale).astype(real)
         self._inverse_diagonal = (1 / diagonal).astype(real)
@@ -126,7 +126,7 @@ class PeriodicSolver:
             yield fft.irfft(spectrum, self.fine_shape[1], overwrite_x=True)
 
     def apply_covariance(self, force: Array) -> Array:
-        """The inverse of the energy's Hessian, times bands on the fine grid."""
+        """The inverse of the energy's Hessian, times fine bands in double precision."""
         spectra = fft.rfft2(force)
         guide = combine(self._shared, spectra) * self._trust * (self._scale * self._fine_variance)
         private = combine(self._private, spectra) / self._prior

@@ -22,8 +22,9 @@ __all__ = ["Tile", "TileSolver"]
 
 Array = NDArray[Any]
 
-# In standard deviations of the posterior. Tiles are no more exact than their halos allow.
-_TOLERANCE, _PERIODIC_TOLERANCE = 1e-4, 1e-7
+# In standard deviations of the posterior, as a mean over the tile. What is left gathers in the few
+# pixels whose cliques are all weak, and differs from tile to tile. Gaps converge far more slowly.
+_TOLERANCE, _GAP_TOLERANCE, _PERIODIC_TOLERANCE = 1e-6, 1e-4, 1e-7
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,8 +92,9 @@ class TileSolver:
             coarse_values += predicted
         bands, converged = solver.solve(coarse_values, guide), True
 
-        has_gaps = coarse.gaps is not None or fine.gaps is not None
-        if self._site_weights is not None or (self._exact_gaps and has_gaps):
+        skips_gaps = self._exact_gaps and (coarse.gaps is not None or fine.gaps is not None)
+        if self._site_weights is not None or skips_gaps:
+            tolerance = _GAP_TOLERANCE if skips_gaps else _TOLERANCE
             blank = np.zeros((len(self._full_model.means) - len(means), *solver.shape))
             refined, converged = refine(
                 self._full_model,
@@ -100,7 +102,7 @@ class TileSolver:
                 (np.concatenate([coarse_values, blank]), fine_values),
                 (self._weighed(coarse), self._weighed(fine)),
                 self._factors(start, fine_values),
-                _PERIODIC_TOLERANCE if plan.is_periodic else _TOLERANCE,
+                _PERIODIC_TOLERANCE if plan.is_periodic else tolerance,
             )
             bands = iter(refined[: len(means)])
         missing = self._missing(coarse, first, (rows, columns))
