@@ -283,10 +283,11 @@ def test_a_ratio_that_is_not_whole(tmp_path, scene):
 
 
 @pytest.mark.parametrize("fill", [0, -32768, 65535])
-def test_untagged_gaps_are_pointed_out(scene, fill):
+def test_untagged_gaps_are_refused(scene, fill):
     coarse = scene.coarse + 2000.0
     coarse[:, 40:44, 10:80] = fill
-    assert f"set nodata to {fill}." in fuse(coarse, scene.fine).notes[0]
+    with pytest.raises(InputError, match=f"set nodata to {fill};"):
+        fuse(coarse, scene.fine)
     assert not fuse(coarse, scene.fine, nodata=fill).notes
 
 

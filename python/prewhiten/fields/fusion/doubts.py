@@ -1,4 +1,4 @@
-"""Notes on inputs that can be fused, but probably not as the user meant."""
+"""Inputs that could be fused, but probably not as the user meant."""
 
 import math
 from collections.abc import Iterator
@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 
 from prewhiten.arrays import Floats
+from prewhiten.errors import InputError
 from prewhiten.fields.fusion.model import Model
 from prewhiten.fields.fusion.output import Encoding
 from prewhiten.fields.fusion.registration import is_unrelated
@@ -14,14 +15,15 @@ from prewhiten.fields.fusion.samples import Samples
 from prewhiten.fields.fusion.settings import Settings
 from prewhiten.io.raster import Raster
 
-__all__ = ["about_fill", "about_model", "about_type"]
+__all__ = ["about_model", "about_type", "refuse_untagged_fill"]
 
 _FILLS = (0, 255, -999, -32767, -32768, 32767, 65535)
 _WINDOWS, _WINDOW_VALUES = 5, 2**14  # along each axis; in each window
+_FEWEST_LEVELS = 32  # in a drawing of a few flat tones, any of them is far from the others
 _NOTICEABLE = 0.005  # a share of the pixels
 
 
-def about_fill(raster: Raster) -> Iterator[str]:
+def refuse_untagged_fill(raster: Raster) -> None:
     """A usual nodata value that is common, and far from all other values, as saturation is not."""
     for band in _glimpse(raster):
         values = band[~np.isnan(band)]
@@ -29,12 +31,13 @@ def about_fill(raster: Raster) -> Iterator[str]:
             distances = np.abs(values[values != fill] - fill)
             if not 0 < distances.size <= (1 - _NOTICEABLE) * values.size:
                 continue
+            if len(np.unique(distances)) < _FEWEST_LEVELS:
+                continue
             if distances.min() > max(np.median(distances) / 4, 4 * (raster.dtype.kind != "f")):
-                yield (
-                    f"Many pixels of {raster.name} are {fill:g}, far from all the others, and were "
-                    f"taken for data. If they mark gaps, set nodata to {fill:g}."
+                raise InputError(
+                    f"Many pixels of {raster.name} are {fill:g}, far from all the others. If they "
+                    f"mark gaps, set nodata to {fill:g}; if they are data, set it to nan."
                 )
-                return
 
 
 def _glimpse(raster: Raster) -> Floats:

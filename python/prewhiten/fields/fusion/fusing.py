@@ -107,6 +107,8 @@ def fuse(
         raise InputError("dtype is the type of an output file; give output too, or leave it out.")
 
     parts, sharp = open_coarse(sources, nodata), open_fine(fine, nodata)
+    for part in (*parts, sharp) if nodata is None else ():
+        doubts.refuse_untagged_fill(part)
     alignment = align(stacked(parts), sharp, ratio, offset)
     bands = alignment.coarse
     given = checked_settings(
@@ -132,8 +134,6 @@ def fuse(
     with single_threaded_blas(), block_cache(cache_size(budget), [*parts, sharp]):
         written = None if output is None else encoding
         model, factors, doubted = _model(alignment, sharp, given, site_weights, written)
-        if nodata is None:
-            doubted += [note for part in (*parts, sharp) for note in doubts.about_fill(part)]
         plan = plan_tiles(
             model,
             sharp.shape[1:],
