@@ -131,6 +131,16 @@ def test_a_copy_stays_in_place_when_pixels_are_points(tmp_path, bands):
         assert (one.transform, one.crs, one.tags()) == (other.transform, other.crs, other.tags())
 
 
+def test_clear_pixels_of_a_png_are_nodata(tmp_path, bands):
+    alpha = np.full(bands.shape[1:], 255)
+    alpha[1, 2] = 0
+    for colours, expected in (bands, bands), ([bands[0]] * 3, bands[:1]):
+        Image.fromarray(np.dstack([*colours, alpha]).astype("uint8")).save(tmp_path / "a.png")
+        assert_array_equal(
+            open_raster(tmp_path / "a.png").read(), np.where(alpha, expected, np.nan)
+        )
+
+
 def test_colours_are_bands_and_plain_files_need_no_rasterio(tmp_path, bands):
     for name in ("a.png", "a.tif"):
         Image.fromarray(np.moveaxis(bands, 0, -1).astype("uint8")).save(tmp_path / name)

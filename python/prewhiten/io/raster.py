@@ -177,7 +177,15 @@ def _open_picture(path: Path) -> Raster | None:
         with reading(path, "PNG"), Image.open(path) as image:
             if image.mode == "RGB":
                 colours = np.moveaxis(np.asarray(image), -1, 0)
+            elif image.mode == "RGBA":
+                colours = _without_alpha(np.moveaxis(np.asarray(image), -1, 0))
     return None if colours is None else _from_stored(Stored.of(str(path), colours))
+
+
+def _without_alpha(samples: Array) -> Array:
+    """Red, green and blue, or one band if they are equal. Clear pixels are masked."""
+    colours = samples[0] if (samples[:3] == samples[0]).all() else samples[:3]
+    return np.ma.masked_array(colours, np.broadcast_to(samples[3] == 0, colours.shape))
 
 
 def _from_stored(stored: Stored) -> Raster:
