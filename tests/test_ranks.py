@@ -116,6 +116,7 @@ def test_simulate_gives_the_same_sequences():
 def test_other_commands_run_once():
     assert run(3, "info")["backend"] == prewhiten.info()["backend"]
     assert launch(3, "-m", "prewhiten", "fit", "--help").stdout.count("Usage:") == 1
+    assert run(3, "simulate ct --scans 2 -o ct")["shape"] == [2, 128, 128]
 
 
 @pytest.mark.parametrize(

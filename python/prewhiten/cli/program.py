@@ -20,10 +20,12 @@ from prewhiten.cli.launcher import launch
 from prewhiten.cli.roc import roc
 from prewhiten.cli.scan import scan
 from prewhiten.cli.score import score
-from prewhiten.cli.simulate import simulate
+from prewhiten.cli.simulate import ao, simulate
 from prewhiten.errors import DeviceError, InputError
 
 __all__ = ["main"]
+
+_SHARED = [fit.name], [evaluate.name], [simulate.name, ao.name]  # the commands that use every rank
 
 _PIP_NAMES = {"PIL": "pillow"}  # where it is not the module's name
 
@@ -39,7 +41,7 @@ class _Program(click.Group):
         if launch().rank == 0:
             return super().main(*arguments, **settings)
         # The other ranks only serve the master, which says all that there is to say.
-        if sys.argv[1:2] not in ([fit.name], [evaluate.name], [simulate.name]):
+        if not any(sys.argv[1 : 1 + len(words)] == words for words in _SHARED):
             sys.exit(0)
         settings["standalone_mode"] = False
         with redirect_stdout(io.StringIO()), suppress(click.ClickException):

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from prewhiten.cli import options
-from prewhiten.cli.launcher import launch, over_ranks
+from prewhiten.cli.launcher import over_ranks
 from prewhiten.cli.simulate_field import field
 
 
@@ -75,8 +75,7 @@ def ct(output: Path, as_json: bool, **settings: Any) -> None:
     """Simulate noisy CT scans of water, without and with four low-contrast inserts."""
     from prewhiten import simulate as simulators
 
-    if launch().rank == 0:  # too quick to share
-        _write_classes(simulators.ct(**settings), output, as_json, kernel=settings["kernel"])
+    _write_classes(simulators.ct(**settings), output, as_json, kernel=settings["kernel"])
 
 
 @simulate.command()
@@ -92,8 +91,6 @@ def adi(output: Path, as_json: bool, planets: bool, seed: int) -> None:
     from prewhiten.io.atomic import require_writable, staged_folder
     from prewhiten.simulate import rotating_sky
 
-    if launch().rank != 0:  # too quick to share
-        return
     require_writable(output, is_folder=True)
     sequence = rotating_sky.adi(planets=planets, seed=seed)
     with staged_folder(output) as folder:
@@ -126,8 +123,6 @@ def scene(output: Path, as_json: bool, ratio: int, seed: int) -> None:
     from prewhiten.io.raster import quantized, write_raster
     from prewhiten.simulate import landscape
 
-    if launch().rank != 0:  # too quick to share
-        return
     images = landscape.scene(ratio=ratio, seed=seed)._asdict()
     with staged_folder(output) as folder:
         for name, values in images.items():

@@ -7,7 +7,6 @@ from typing import Any
 import click
 
 from prewhiten.cli import options
-from prewhiten.cli.launcher import launch
 from prewhiten.cli.options import Command
 
 _MOST_POSITIONS = 20  # in the text
@@ -58,8 +57,6 @@ def field(output: Path, as_json: bool, **settings: Any) -> None:
     from prewhiten.io.raster import open_raster, require_raster_name, write_raster
     from prewhiten.simulate import field_with_truth
 
-    if launch().rank:  # too quick to share
-        return
     inputs = settings["like"], settings["target"]
     require_raster_name(output)
     require_writable(output, inputs)
