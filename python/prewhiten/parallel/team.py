@@ -82,6 +82,12 @@ class Team:
         """Parts in memory at once: one, a freed one that the allocator keeps, and one to send."""
         return 2 if self.ranks == 1 else 3
 
+    def alone(self) -> "Team":
+        """This process by itself, with the room that is left."""
+        team = Team(self.engine, self.memory, self.sharers)
+        team.room = self.room
+        return team
+
     def cut(
         self, count: int, bytes_each: int, *, unit: int = 1, most: int | None = None
     ) -> list[slice]:

@@ -43,7 +43,7 @@ def measured_bytes(team: Team, training: Training, method: Method) -> int:
 
 def fit_measured(team: Team, training: Training) -> Fitted:
     # The folds are many small fits, which the master does sooner than it could deal them out.
-    alone, classes = Team(team.engine, team.room), [one.flattened() for one in training.classes]
+    alone, classes = team.alone(), [one.flattened() for one in training.classes]
     with ExitStack() as resources, single_threaded_blas():
         hot = HotPixels.find(alone, classes)
         cosines = [transformed(alone, one, hot.mended, resources) for one in classes]

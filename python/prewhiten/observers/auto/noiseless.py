@@ -74,8 +74,7 @@ def fit_noiseless(team: Team, training: Training) -> Fitted:
         return plain._replace(choice=Choice("hotelling: too few cases to cross-validate", 0, {}))
 
     # Workers would keep the slabs of every fold, so the master fits those alone.
-    alone = Team(team.engine, team.memory, team.sharers)
-    alone.room = team.room
+    alone = team.alone()
     try:
         with single_threaded_blas(), np.errstate(all="raise", under="ignore"):
             names, templates, scores = _cross_validate(alone, training, groups, folds)
