@@ -7,13 +7,16 @@ FOLDER holds the FDA's LCD_CT sample scans, as dose_010 and dose_100. --speed ne
 
 import argparse
 import time
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 import numpy as np
 from scipy.special import ndtr
 
+import markdown_tables
 import prewhiten
+from markdown_tables import table
 from prewhiten.io.sources import read_floats
 
 INSERTS = {
@@ -22,6 +25,7 @@ INSERTS = {
     "5 HU": (160.4, 94.6, 10),
     "3 HU": (160.4, 160.4, 14),
 }
+row = partial(markdown_tables.row, digits=3)
 SIDE = 32
 RADIUS = np.hypot(*np.meshgrid(*[np.fft.fftfreq(SIDE)] * 2))
 SPECTRA = {
@@ -30,16 +34,6 @@ SPECTRA = {
     "Smooth CT": (RADIUS + 0.01) * np.exp(-2 * (RADIUS / 0.17) ** 2) + 1e-5,
     "Lumpy": (RADIUS + 0.02) ** -3 + 30,
 }
-
-
-def row(*cells):
-    print("|", " | ".join(f"{c:.3f}" if isinstance(c, float) else str(c) for c in cells), "|")
-
-
-def table(*header):
-    print()
-    row(*header)
-    print("|---" * len(header) + "|", flush=True)
 
 
 def lcd_ct(diameter):

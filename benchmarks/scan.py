@@ -23,22 +23,12 @@ from scipy import ndimage
 from threadpoolctl import threadpool_limits
 
 import prewhiten
+from markdown_tables import row, table
 
 STAR, FWHM = (51, 51), 4.8
 RADII = (8, 12, 17, 23, 30, 37)
 DISTANCE = np.hypot(*(np.indices((101, 101)) - 51))
 STRENGTH = 4  # of a fake, in our errors: near the limit, where it matters
-
-
-def row(*cells):
-    print("|", " | ".join(f"{c:.2f}" if isinstance(c, float) else str(c) for c in cells), "|")
-    sys.stdout.flush()
-
-
-def table(*header):
-    print()
-    row(*header)
-    print("|---" * len(header) + "|")
 
 
 class Study:
