@@ -338,7 +338,7 @@ class TestRealFiles:
             ({"angles": np.full(30, 40.0)}, "too little rotation"),
             ({"angles": ANGLES[1:]}, "one angle for each frame"),
             ({"center": (70, 3)}, "within the 64 x 64 frame"),
-            ({"pixel_scale": 0}, "above zero"),
+            ({"pixel_scale": 0}, "above 0"),
             ({"read_noise": 1}, "describes training cases"),
             ({"train": np.ones((5, 3, 64, 64))}, "Train on sequences of that shape"),
             ({"psf": np.zeros((9, 9))}, "no bright core"),

@@ -95,7 +95,7 @@ def test_extreme_settings_give_finite_images(changes):
         ({"planet_offset": 3}, "planet_offset is 3; give two numbers"),
         ({"planet_offset": (0, 32)}, "offsets from -32 to 31"),
         ({"planet_offset": (np.nan, 0)}, "outside an image"),
-        ({"sequences": 10**12}, "MiB; lower sequences"),
+        ({"sequences": 10**12}, "is free; lower sequences"),
         ({"frames": 10**4, "steps_per_frame": 10**4}, "too many"),
         ({"image_size": 1024}, "1024 samples across the pupil.*lower image_size"),
         ({"r0": 0.001}, "samples across the pupil.*raise r0"),

@@ -3,18 +3,17 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Real
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from prewhiten.arrays import shape_text
-from prewhiten.errors import InputError
+from prewhiten.errors import InputError, one_of, real_number
 from prewhiten.fields.alarms import Anomalies, Scores, merge_alarms, strength_of
 from prewhiten.fields.autoregressive import Autoregressive
 from prewhiten.fields.cautions import large_objects, target_background, untagged_fill
-from prewhiten.fields.estimation import checked_noise, checked_window
+from prewhiten.fields.estimation import checked_window
 from prewhiten.fields.learned import Learned, most_channels
 from prewhiten.fields.sampling import haloed_tiles, sample_blocks
 from prewhiten.fields.sliding import Mask, everywhere_within, textured
@@ -205,7 +204,7 @@ class _Search:
     noise: float | None
 
     def __post_init__(self) -> None:
-        _require_choice("detector", self.detector, DETECTORS)
+        one_of("detector", self.detector, DETECTORS)
         for name, takers in (
             ("neighbours", DETECTORS[2:]),
             ("noise", DETECTORS[2:]),
@@ -225,7 +224,7 @@ class _Search:
         if self.window is not None:
             checked_window(self.window)
         if self.noise is not None:
-            checked_noise(self.noise)
+            real_number("noise", self.noise, 0)
 
     @single_threaded_blas()
     def run(self, raster: Raster) -> _Scored:
@@ -341,18 +340,9 @@ def _disagrees(scored: _Scored, polarity: str, threshold: float, false_alarm: fl
 
 
 def _check_decision(polarity: str, false_alarm: object, calibrate: object, gaussian: bool) -> None:
-    _require_choice("polarity", polarity, _POLARITIES)
-    if not (isinstance(false_alarm, Real) and _RATES[0] <= float(false_alarm) <= _RATES[1]):
-        raise InputError(
-            f"The false-alarm rate is {false_alarm!r}; give a probability for each position, from "
-            f"{_RATES[0]:g} to {_RATES[1]:g}."
-        )
+    one_of("polarity", polarity, _POLARITIES)
+    real_number(
+        "The false-alarm rate", false_alarm, *_RATES, kind="a probability for each position"
+    )
     if gaussian and calibrate is not None:
         raise InputError("The Gaussian threshold uses no calibration image; give only one of them.")
-
-
-def _require_choice(name: str, given: str, choices: Sequence[str]) -> None:
-    if given not in choices:
-        raise InputError(
-            f"There is no {name} {given!r}; choose {', '.join(choices[:-1])} or {choices[-1]}."
-        )

@@ -4,14 +4,12 @@ After Vasiliev and Andriyanov, "Synthesis and analysis of doubly stochastic mode
 CEUR Workshop Proceedings 2005, paper 17.
 """
 
-import math
 from dataclasses import dataclass
-from numbers import Real
 
 import numpy as np
 
 from prewhiten.arrays import Floats, shape_text
-from prewhiten.errors import InputError, whole_number
+from prewhiten.errors import InputError, one_of, real_number, whole_number
 from prewhiten.fields.sliding import box_sum
 from prewhiten.io.raster import Raster, open_raster
 from prewhiten.io.sources import Source
@@ -20,7 +18,6 @@ from prewhiten.parallel.memory import available_memory, size_text
 __all__ = [
     "LARGEST_CORRELATION",
     "FieldMaps",
-    "checked_noise",
     "checked_window",
     "estimate_field",
     "first_order_correlation",
@@ -67,9 +64,8 @@ def estimate_field(
     `model` is "first-order" or "double-root". `noise` is the sigma of any white noise in the
     image, which would otherwise lower the correlations. The cost does not depend on `window`.
     """
-    window, noise = checked_window(window), checked_noise(noise)
-    if model not in _MODELS:
-        raise InputError(f"There is no model {model!r}; choose {' or '.join(_MODELS)}.")
+    window, noise = checked_window(window), real_number("noise", noise, 0)
+    one_of("model", model, _MODELS)
     values = _one_band(open_raster(image))
     mean, variance, *lag_one = window_moments(values, window)
     share = noise_share(noise**2, variance)
@@ -88,12 +84,6 @@ def checked_window(window: object) -> int:
     if side % 2 == 0:
         raise InputError(f"window is {side}; give an odd number, so that it has a middle pixel.")
     return side
-
-
-def checked_noise(noise: object) -> float:
-    if not (isinstance(noise, Real) and 0 <= float(noise) < math.inf):
-        raise InputError(f"noise is {noise!r}; give a standard deviation, 0 or more.")
-    return float(noise)
 
 
 def window_moments(image: Floats, window: int) -> tuple[Floats, Floats, Floats, Floats]:

@@ -1,27 +1,18 @@
 """Putting sources and noise into the astronomer's terms."""
 
 import math
-from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
 
 from prewhiten.arrays import Floats
-from prewhiten.errors import InputError
+from prewhiten.errors import real_number
 from prewhiten.scanning.calibration import Calibrated, five_sigma_threshold, observed_false_alarm
 from prewhiten.scanning.results import Candidate, ContrastCurve
 from prewhiten.scanning.sky import Sky
 from prewhiten.scanning.sources import Found
 
-__all__ = ["Units", "candidates", "contrast_curve", "real_number"]
-
-
-def real_number(name: str, value: object, *, positive: bool = False) -> float:
-    if not (
-        isinstance(value, Real) and math.isfinite(value) and (float(value) > 0 or not positive)
-    ):
-        raise InputError(f"{name} is {value!r}; give a number{' above zero' * positive}.")
-    return float(value)
+__all__ = ["Units", "candidates", "contrast_curve"]
 
 
 class Units(NamedTuple):
@@ -36,9 +27,9 @@ class Units(NamedTuple):
     def of(cls, pixel_scale: float | None, star_flux: float | None) -> "Units":
         length, light = (1.0, "pixels"), (1.0, "PSF")
         if pixel_scale is not None:
-            length = real_number("The pixel scale", pixel_scale, positive=True) / 1000, "arcsec"
+            length = real_number("The pixel scale", pixel_scale, 0, exclusive=True) / 1000, "arcsec"
         if star_flux is not None:
-            light = 1 / real_number("The star's flux", star_flux, positive=True), "star"
+            light = 1 / real_number("The star's flux", star_flux, 0, exclusive=True), "star"
         return cls(*length, *light)
 
 

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from prewhiten.arrays import Floats
-from prewhiten.errors import InputError
+from prewhiten.errors import InputError, real_number
 from prewhiten.io.sources import Source
 from prewhiten.scanning.angles import read_angles
 from prewhiten.scanning.center import checked_center, find_star
 from prewhiten.scanning.cube import Cube
-from prewhiten.scanning.findings import real_number
 from prewhiten.scanning.psf import Psf
 from prewhiten.scanning.sky import Sky
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from prewhiten import __version__
 from prewhiten.arrays import Floats, shape_text
-from prewhiten.errors import InputError
+from prewhiten.errors import InputError, real_number
 from prewhiten.io.sources import Source
 from prewhiten.parallel import Team, local_team, single_threaded_blas
 from prewhiten.parallel.slabs import case_bytes, settle
@@ -21,7 +21,7 @@ from prewhiten.scanning.center import checked_center, find_star
 from prewhiten.scanning.cleaning import cleaned
 from prewhiten.scanning.cube import Cube
 from prewhiten.scanning.detector import Detector
-from prewhiten.scanning.findings import Units, candidates, contrast_curve, real_number
+from prewhiten.scanning.findings import Units, candidates, contrast_curve
 from prewhiten.scanning.psf import Psf
 from prewhiten.scanning.results import Scan
 from prewhiten.scanning.separable import SeparableDetector

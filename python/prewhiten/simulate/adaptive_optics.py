@@ -1,7 +1,6 @@
 """Ensembles of adaptive-optics image sequences, with and without a planet."""
 
 import math
-import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -12,6 +11,7 @@ from prewhiten.arrays import Floats, shape_text
 from prewhiten.errors import InputError, whole_number
 from prewhiten.native import Engine
 from prewhiten.parallel import Communicator, Job, Task, Team, single_threaded_blas, with_team
+from prewhiten.parallel.memory import available_memory, size_text
 from prewhiten.progress import track
 from prewhiten.simulate.camera import Camera
 from prewhiten.simulate.settings import AoSettings, scenario_settings
@@ -166,10 +166,9 @@ class _Simulator:
 def _allocate(shape: tuple[int, ...]) -> tuple[Floats, Floats]:
     """Two zeroed ensembles. The system would promise more memory than it has, so ask first."""
     needed = 2 * math.prod(shape) * np.dtype(np.float64).itemsize
-    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    if needed > installed:
+    if needed > (free := available_memory()):
         raise InputError(
-            f"Two ensembles of {shape_text(shape)} need {needed // 2**20:,} MiB, and this machine "
-            f"has {installed // 2**20:,} MiB; lower sequences, frames or image_size."
+            f"Two ensembles of {shape_text(shape)} need {size_text(needed)} of memory, and "
+            f"{size_text(free)} is free; lower sequences, frames or image_size."
         )
     return np.zeros(shape), np.zeros(shape)

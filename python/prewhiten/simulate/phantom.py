@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from prewhiten.arrays import Floats
-from prewhiten.errors import InputError, whole_number
+from prewhiten.errors import one_of, whole_number
 
 __all__ = ["INSERTS", "KERNELS", "ct"]
 
@@ -24,8 +24,7 @@ def ct(*, scans: int = 40, kernel: str = "sharp", seed: int = 0) -> tuple[Floats
     One seed gives the same raw data for either kernel: two reconstructions of the same scans.
     """
     scans, seed = whole_number("scans", scans, 1, MOST_SCANS), whole_number("seed", seed, 0)
-    if kernel not in KERNELS:
-        raise InputError(f"There is no kernel {kernel!r}; choose {' or '.join(KERNELS)}.")
+    one_of("kernel", kernel, KERNELS)
     f = np.hypot(*np.meshgrid(*[np.fft.fftfreq(SIDE)] * 2))
     response, sharp = (np.exp(-((f / KERNELS[one]) ** 2)) for one in (kernel, "sharp"))
     ramp = np.sqrt(f + 0.01)

@@ -6,13 +6,12 @@ CEUR Workshop Proceedings 2005, paper 17.
 
 import math
 from dataclasses import dataclass
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from prewhiten.arrays import Floats, Indices, shape_text
-from prewhiten.errors import InputError, whole_number
+from prewhiten.errors import InputError, one_of, real_number, whole_number
 from prewhiten.io.sources import Source
 from prewhiten.parallel.memory import available_memory, size_text
 
@@ -116,10 +115,9 @@ def field_with_truth(
         "three-term": recursions.three_term,
         "double-root": recursions.double_root,
     }
-    if model not in models:
-        raise InputError(f"There is no model {model!r}; choose cascade, three-term or double-root.")
+    one_of("model", model, models)
     leading = () if cases is None else (whole_number("cases", cases, 1),)
-    noise = _number("noise", noise, 0, _HUGE)
+    noise = real_number("noise", noise, 0, _HUGE)
     rng, placing = np.random.default_rng(whole_number("seed", seed, 0)).spawn(2)
     values = shape, correlation, spread, hidden_correlation, mean, sigma
     given = {k: value for k, value in zip(_UNLESS_LIKE, values, strict=True) if value is not None}
@@ -132,8 +130,8 @@ def field_with_truth(
         settings: dict[str, Any] = _UNLESS_LIKE | given
         sides = [whole_number("shape", side, 1) for side in _pair("shape", settings["shape"])]
         size = _affordable((*leading, *sides))
-        level = _number("mean", settings["mean"], -_HUGE, _HUGE)
-        scale = _number("sigma", settings["sigma"], 0, _HUGE)
+        level = real_number("mean", settings["mean"], -_HUGE, _HUGE)
+        scale = real_number("sigma", settings["sigma"], 0, _HUGE)
         vertical, horizontal = _hidden_maps(rng, size, settings, LARGEST_CORRELATION)
     else:
         if given:
@@ -160,7 +158,7 @@ def _hidden_maps(
     from prewhiten.fields.recursions import cascade
 
     means, spreads, hidden = (
-        [_number(name, value, least, most) for value in _pair(name, settings[name])]
+        [real_number(name, value, least, most) for value in _pair(name, settings[name])]
         for name, least, most in (
             ("correlation", -limit, limit),
             ("spread", 0, 1),
@@ -188,7 +186,9 @@ def _add_targets(
             raise InputError("target and amplitude describe targets; say how many, with targets.")
         return np.empty((0, 2), np.intp)
     pattern = make_target("point" if target is None else target).pattern
-    pattern = pattern * _number("amplitude", 5 if amplitude is None else amplitude, -_HUGE, _HUGE)
+    pattern = pattern * real_number(
+        "amplitude", 5 if amplitude is None else amplitude, -_HUGE, _HUGE
+    )
     sides, reach = np.array(image.shape[-2:]), len(pattern) // 2
     pitch = len(pattern) + _TARGET_CLEARANCE
     grid = np.maximum(0, (sides - _TARGET_CLEARANCE) // pitch)
@@ -221,9 +221,3 @@ def _pair(name: str, value: Any) -> tuple[Any, ...]:
     if len(pair) != 2:
         raise InputError(f"{name} is {value!r}; give one number, or one for each axis.")
     return pair
-
-
-def _number(name: str, value: object, least: float, most: float) -> float:
-    if not (isinstance(value, Real) and least <= float(value) <= most):
-        raise InputError(f"{name} is {value!r}; give a number from {least:g} to {most:g}.")
-    return float(value)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from prewhiten.errors import InputError
+from prewhiten.errors import InputError, one_of
 
 __all__ = ["SCENARIOS", "AoSettings", "scenario_settings"]
 
@@ -204,10 +204,8 @@ SCENARIOS: dict[str, AoSettings] = {
 
 def scenario_settings(scenario: str, **settings: Any) -> AoSettings:
     """Return the settings of a named scenario, with some of them replaced."""
-    if not isinstance(scenario, str) or scenario not in SCENARIOS:
-        raise InputError(f"There is no scenario {scenario!r}; choose from {', '.join(SCENARIOS)}.")
+    one_of("scenario", scenario, SCENARIOS)
     names = [setting.name for setting in fields(AoSettings)]
     for name in settings:
-        if name not in names:
-            raise InputError(f"There is no setting {name!r}; choose from {', '.join(names)}.")
+        one_of("setting", name, names)
     return replace(SCENARIOS[scenario], **settings)

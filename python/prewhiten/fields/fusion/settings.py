@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from prewhiten.arrays import Floats, shape_text
-from prewhiten.errors import InputError
+from prewhiten.errors import InputError, real_number
 from prewhiten.fields.fusion.blur import Blur, GivenBlur, SensorBlur, gaussian_width
 from prewhiten.io.sources import Source, read_finite
 
@@ -46,11 +46,11 @@ def checked_settings(
 ) -> Settings:
     return Settings(
         None if blur is None else _blur(blur),
-        None if noise is None else _positive("noise", noise, bands),
+        None if noise is None else _noise(noise, bands),
         None if mix is None else numbers("mix", mix, bands),
-        None if bias is None else float(numbers("bias", bias, 1)[0]),
-        None if fine_noise is None else float(_positive("fine_noise", fine_noise, 1)[0]),
-        None if unseen is None else _variance(unseen),
+        None if bias is None else real_number("bias", bias),
+        None if fine_noise is None else _deviation("fine_noise", fine_noise),
+        None if unseen is None else real_number("unseen", unseen, 0, kind="a variance"),
         None if weights is None else _weights(weights),
         None if covariance is None else _covariance(covariance, bands),
     )
@@ -65,20 +65,12 @@ def numbers(role: str, source: Source, count: int) -> Floats:
     return np.broadcast_to(values.ravel(), count).copy()
 
 
-def _positive(role: str, source: Source, count: int) -> Floats:
-    values = numbers(role, source, count)
-    if values.min() <= 0:
-        raise InputError(
-            f"{role} is {values.min():g}; give a standard deviation above 0, however small."
-        )
-    return values
+def _deviation(role: str, value: float) -> float:
+    return real_number(role, value, 0, exclusive=True, kind="a standard deviation")
 
 
-def _variance(unseen: float) -> float:
-    value = float(numbers("unseen", unseen, 1)[0])
-    if value < 0:
-        raise InputError(f"unseen is {value:g}; give a variance, 0 or more.")
-    return value
+def _noise(source: Source, bands: int) -> Floats:
+    return np.array([_deviation("noise", one) for one in numbers("noise", source, bands).tolist()])
 
 
 def _blur(source: Source) -> Blur:
