@@ -61,7 +61,7 @@ print((peak() - before) / cases.nbytes)
 def test_a_terminated_command_leaves_nothing(tmp_path):
     command = [sys.executable, "-m", "prewhiten", "simulate", "ao", "-o", tmp_path / "new"]
     with subprocess.Popen([*command, "--sequences", "128"], stderr=subprocess.PIPE) as process:
-        while process.poll() is None and not any(tmp_path.glob("new/.prewhiten-*/absent.npy")):
+        while process.poll() is None and not any(tmp_path.glob(".prewhiten-*/absent.npy")):
             time.sleep(0.001)
         process.terminate()
         assert process.communicate(timeout=30)[1] == b"Stopped.\n"

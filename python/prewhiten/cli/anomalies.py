@@ -80,14 +80,12 @@ def anomalies(image: str, output: Path, as_json: bool, **settings: Any) -> None:
     IMAGE is rows x columns, or bands x rows x columns.
     """
     from prewhiten.fields.anomalies import find_anomalies
-    from prewhiten.io.atomic import require_writable, staged_folder
+    from prewhiten.io.atomic import require_writable_folder, staged_folder
     from prewhiten.report.anomalies import ANOMALY_FILES, anomalies_text, write_anomalies
     from prewhiten.report.page import PAGE
 
     inputs = image, settings["target"], settings["calibrate"]
-    require_writable(output, is_folder=True)
-    for name in ANOMALY_FILES:
-        require_writable(output / name, inputs)
+    require_writable_folder(output, ANOMALY_FILES, inputs)
     result = find_anomalies(image, **settings)
     with staged_folder(output, inputs) as folder:
         write_anomalies(folder, result)

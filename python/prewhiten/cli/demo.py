@@ -27,12 +27,12 @@ def demo(output: Path, as_json: bool, **settings: Any) -> None:
 
     This is the study of Caucci, Barrett and Rodriguez (2009). It needs 2 GB of memory.
     """
-    from prewhiten.io.atomic import require_writable
-    from prewhiten.report.files import write_report
+    from prewhiten.io.atomic import require_writable_folder
+    from prewhiten.report.files import EVALUATION_FILES, write_report
     from prewhiten.report.text import evaluation_text
     from prewhiten.simulate import study
 
-    require_writable(output, is_folder=True)
+    require_writable_folder(output, EVALUATION_FILES)
     result = study.demo(**settings)
     page = write_report(result, output)
     text = f"{evaluation_text(result)}\nWrote {output / 'demo.png'}"

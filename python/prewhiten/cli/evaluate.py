@@ -49,17 +49,17 @@ def evaluate(
     a pair. Give --read-noise or --measured.
     """
     from prewhiten import evaluation
-    from prewhiten.io.atomic import require_writable, staged_folder
+    from prewhiten.io.atomic import require_writable_folder, staged_folder
     from prewhiten.report.text import evaluation_text
 
     inputs = [absent, present, *(settings["test"] or ()), *(settings["versus"] or ())]
     inputs += [settings[name] for name in ("signal", "read_noise", "groups")]
     if output:
-        require_writable(output, is_folder=True)
+        from prewhiten.report.files import EVALUATION_FILES, write_evaluation
+
+        require_writable_folder(output, EVALUATION_FILES, inputs)
     result = evaluation.evaluate(absent, present, **settings)
     if output:
-        from prewhiten.report.files import write_evaluation
-
         with staged_folder(output, inputs) as folder:
             write_evaluation(folder, result)
     options.show(

@@ -19,7 +19,7 @@ def roc(scores: str, false_alarm: float, output: Path | None, as_json: bool) -> 
     The table has a column `truth` (0 or 1), optionally `group`, and a column for each observer.
     """
     from prewhiten import stats
-    from prewhiten.io.atomic import staged_folder
+    from prewhiten.io.atomic import require_writable_folder, staged_folder
     from prewhiten.io.tables import read_scores
     from prewhiten.report.account import scores_line
     from prewhiten.report.text import findings_text
@@ -27,6 +27,11 @@ def roc(scores: str, false_alarm: float, output: Path | None, as_json: bool) -> 
     from prewhiten.stats.operating_point import checked_false_alarm
 
     checked_false_alarm(false_alarm)
+    if output:
+        from prewhiten.report.files import SCORES_FILES, write_scores
+        from prewhiten.report.page import PAGE
+
+        require_writable_folder(output, SCORES_FILES, [scores])
     table = read_scores(scores)
     try:
         results = {
@@ -48,9 +53,6 @@ def roc(scores: str, false_alarm: float, output: Path | None, as_json: bool) -> 
     }
     page = None
     if output:
-        from prewhiten.report.files import write_scores
-        from prewhiten.report.page import PAGE
-
         with staged_folder(output, [scores]) as folder:
             write_scores(folder, findings, table.scores, scores, summary)
         page = output / PAGE

@@ -62,15 +62,13 @@ def scan(cube: str, output: Path, as_json: bool, **settings: Any) -> None:
     CUBE is frames x rows x columns, with the star in one place.
     """
     from prewhiten import scanning
-    from prewhiten.io.atomic import require_writable, staged_folder
+    from prewhiten.io.atomic import require_writable_folder, staged_folder
     from prewhiten.report.page import PAGE
     from prewhiten.report.scan_files import SCAN_FILES, write_scan
     from prewhiten.report.scan_page import scan_text
 
     inputs = [cube, *(settings[name] for name in ("psf", "angles", "train", "read_noise"))]
-    require_writable(output, is_folder=True)
-    for name in SCAN_FILES:
-        require_writable(output / name, inputs)
+    require_writable_folder(output, SCAN_FILES, inputs)
     result = scanning.scan(cube, **settings)
     with staged_folder(output, inputs) as folder:
         write_scan(folder, result)

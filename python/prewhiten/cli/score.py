@@ -33,7 +33,7 @@ def score(
 
     Each of CASES is a file with one case or many, or a folder with one case in each file.
     """
-    from prewhiten.io.atomic import staged_file
+    from prewhiten.io.atomic import require_writable, staged_file
     from prewhiten.io.formats import has_known_suffix
     from prewhiten.io.tables import save_table
     from prewhiten.observers import load
@@ -42,8 +42,13 @@ def score(
 
     if threshold is not None and not math.isfinite(threshold):
         raise InputError(f"The threshold is {threshold}; give a finite number.")
-    if output and has_known_suffix(output):
-        raise InputError(f"{output} is named like an array, but scores are text; end it in .csv.")
+    if output:
+        # A MetaImage header keeps its pixels in a .raw or .zraw file.
+        if has_known_suffix(output) or output.suffix.lower() in (".raw", ".zraw"):
+            raise InputError(
+                f"{output} is named like an array, but scores are text; end it in .csv."
+            )
+        require_writable(output, [observer_file, *cases])
     observer = load(observer_file)
     read: list[dict[str, Any]] = []
     table: dict[str, list[Any]] = {"file": [], "case": [], "score": []}

@@ -58,10 +58,10 @@ def ao(scenario: str, output: Path, as_json: bool, **settings: Any) -> None:
     scenario's settings.
     """
     from prewhiten import simulate as simulators
-    from prewhiten.io.atomic import require_writable
+    from prewhiten.io.atomic import require_writable_folder
 
     given = {name: value for name, value in settings.items() if value is not None}
-    require_writable(output, is_folder=True)
+    require_writable_folder(output)
     _write_classes(simulators.ao(scenario, **given), output, as_json, scenario=scenario)
 
 
@@ -74,7 +74,9 @@ def ao(scenario: str, output: Path, as_json: bool, **settings: Any) -> None:
 def ct(output: Path, as_json: bool, **settings: Any) -> None:
     """Simulate noisy CT scans of water, without and with four low-contrast inserts."""
     from prewhiten import simulate as simulators
+    from prewhiten.io.atomic import require_writable_folder
 
+    require_writable_folder(output)
     _write_classes(simulators.ct(**settings), output, as_json, kernel=settings["kernel"])
 
 
@@ -88,10 +90,10 @@ def adi(output: Path, as_json: bool, planets: bool, seed: int) -> None:
     from astropy.io import fits
 
     from prewhiten.arrays import shape_text
-    from prewhiten.io.atomic import require_writable, staged_folder
+    from prewhiten.io.atomic import require_writable_folder, staged_folder
     from prewhiten.simulate import rotating_sky
 
-    require_writable(output, is_folder=True)
+    require_writable_folder(output)
     sequence = rotating_sky.adi(planets=planets, seed=seed)
     with staged_folder(output) as folder:
         for name, values in sequence._asdict().items():
@@ -119,10 +121,11 @@ def adi(output: Path, as_json: bool, planets: bool, seed: int) -> None:
 def scene(output: Path, as_json: bool, ratio: int, seed: int) -> None:
     """Simulate farmland in coarse colour and in fine grey, for fuse."""
     from prewhiten.arrays import shape_text
-    from prewhiten.io.atomic import staged_folder
+    from prewhiten.io.atomic import require_writable_folder, staged_folder
     from prewhiten.io.raster import quantized, write_raster
     from prewhiten.simulate import landscape
 
+    require_writable_folder(output)
     images = landscape.scene(ratio=ratio, seed=seed)._asdict()
     with staged_folder(output) as folder:
         for name, values in images.items():

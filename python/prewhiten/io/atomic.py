@@ -1,109 +1,111 @@
 """Output that appears whole or not at all, and never in place of an input."""
 
 import os
-import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from prewhiten.errors import InputError
-from prewhiten.io.formats import has_known_suffix
+from prewhiten.io.formats import has_known_suffix, is_dicom
+from prewhiten.io.scratch import publish, require_space, scratch_for
 from prewhiten.io.sources import split_source
 
-__all__ = ["require_writable", "staged_file", "staged_folder"]
+__all__ = ["require_writable", "require_writable_folder", "staged_file", "staged_folder"]
+
+Place = str | os.PathLike[str]
 
 
-def require_writable(
-    path: str | os.PathLike[str], inputs: Iterable[object] = (), *, is_folder: bool = False
+def require_writable(path: Place, inputs: Iterable[object] = ()) -> None:
+    """Try an output file before long work. This leaves nothing, and makes no folder."""
+    with _reporting(path):
+        _require_replaceable([Path(path)], inputs)
+        _try_writing(_real(path).parent, _real(path).name)
+
+
+def require_writable_folder(
+    folder: Place, names: Iterable[str] = (), inputs: Iterable[object] = ()
 ) -> None:
-    """Try the output before long work, and leave no trace that a killed process would keep."""
-    target = Path(path)
-    with _reporting(path), suppress(_TrialOverError):
-        if not is_folder:
-            _require_replaceable(target, inputs)
-        with _staging(target if is_folder else target.resolve().parent, ()):
-            raise _TrialOverError
-
-
-class _TrialOverError(Exception):
-    """Ends a staging as a failure does."""
+    """Likewise for a folder, and for those of its files whose `names` are known beforehand."""
+    with _reporting(folder):
+        _require_replaceable([Path(folder, name) for name in names], inputs)
+        _try_writing(_real(folder), "trial")
 
 
 @contextmanager
-def staged_folder(folder: str | os.PathLike[str], inputs: Iterable[object] = ()) -> Iterator[Path]:
+def staged_folder(folder: Place, inputs: Iterable[object] = ()) -> Iterator[Path]:
     """Yield a scratch folder, whose files move into `folder` if the block ends without error.
 
     Otherwise `folder` stays as it was, or is not made. Paths among `inputs` are protected.
     """
-    with _reporting(folder), _staging(Path(folder), inputs) as scratch:
+    real = _real(folder)
+    with _reporting(folder), scratch_for(real) as scratch:
         yield scratch
+        _require_replaceable([Path(folder, file.name) for file in scratch.iterdir()], inputs)
+        publish(scratch, real)
 
 
 @contextmanager
-def staged_file(path: str | os.PathLike[str], inputs: Iterable[object] = ()) -> Iterator[Path]:
+def staged_file(path: Place, inputs: Iterable[object] = ()) -> Iterator[Path]:
     """Yield a scratch path, which replaces `path` if the block ends without error."""
-    target = Path(path)
+    target, real = Path(path), _real(path)  # a link stays, and the file behind it is replaced
     with _reporting(path):
-        _require_replaceable(target, inputs)
-        real = target.resolve()  # a link stays, and the file behind it is replaced
-        with _staging(real.parent, ()) as scratch:
+        _require_replaceable([target], inputs)
+        with scratch_for(real.parent) as scratch:
             yield scratch / target.name
             (scratch / target.name).rename(scratch / real.name)
+            publish(scratch, real.parent)
+
+
+def _real(path: Place) -> Path:
+    return Path(os.path.realpath(path))  # Path.resolve has no OSError for a loop of links
+
+
+def _try_writing(folder: Path, name: str) -> None:
+    with scratch_for(folder) as scratch:
+        require_space(scratch / name)
 
 
 @contextmanager
-def _reporting(output: str | os.PathLike[str]) -> Iterator[None]:
+def _reporting(output: Place) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        cause = "a file is in the way" if isinstance(error, FileExistsError) else error.strerror
-        raise InputError(
-            f"{output} cannot be written ({cause or error}); choose another place."
-        ) from error
+        is_blocked = isinstance(error, FileExistsError | NotADirectoryError)
+        cause = "a file is in the way" if is_blocked else error.strerror or error
+        raise InputError(f"{output} cannot be written ({cause}); choose another place.") from error
 
 
-@contextmanager
-def _staging(folder: Path, inputs: Iterable[object]) -> Iterator[Path]:
-    missing = [path for path in (folder, *folder.parents) if not path.exists()]
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".prewhiten-", dir=folder) as scratch:
-            yield Path(scratch)
-            _publish(sorted(Path(scratch).iterdir()), folder, list(inputs))
-    except BaseException:
-        for path in missing:
-            with suppress(OSError):
-                path.rmdir()
-        raise
+def _require_replaceable(targets: list[Path], inputs: Iterable[object]) -> None:
+    paths = [split_source(one)[0] for one in inputs if isinstance(one, str | os.PathLike)]
+    folders = [*filter(os.path.isdir, paths)]
+    for target in filter(has_known_suffix, targets):
+        for folder in folders:
+            if _identity(folder) in (_identity(target.parent), _identity(_real(target).parent)):
+                raise InputError(
+                    f"{target} would lie among the cases in {folder}, and be read as one of them; "
+                    "choose another folder for the output."
+                )
 
-
-def _publish(files: list[Path], folder: Path, inputs: list[object]) -> None:
-    for file in files:
-        _require_replaceable(folder / file.name, inputs)
-        with file.open("rb") as written:
-            os.fsync(written.fileno())
-        with suppress(FileNotFoundError):
-            shutil.copymode(folder / file.name, file)  # a private file stays private
-    for file in files:
-        file.replace(folder / file.name)
-
-
-def _require_replaceable(target: Path, inputs: Iterable[object]) -> None:
-    if target.exists() and not target.is_file():
-        raise InputError(f"{target} is a folder or a device, not a file; choose another name.")
-    for source in inputs:
-        if not isinstance(source, str | os.PathLike):
-            continue
-        path = split_source(source)[0]
-        if _is_same(target, path):
+    existing = [*filter(Path.exists, targets)]
+    given = {*map(_identity, paths)}
+    # A folder's cases may be links to files elsewhere.
+    cases = {_identity(path) for folder in folders if existing for path in folder.iterdir()}
+    for target in existing:
+        if not target.is_file():
+            raise InputError(f"{target} is a folder or a device, not a file; choose another name.")
+        identity = _identity(target)
+        if identity in given or (
+            identity in cases and (has_known_suffix(target) or is_dicom(target))
+        ):
             raise InputError(f"{target} is also an input; choose another name for the output.")
-        if path.is_dir() and has_known_suffix(target) and _is_same(target.parent, path):
-            raise InputError(
-                f"{target} would lie among the cases in {path}, and be read as one of them; "
-                "choose another folder for the output."
-            )
+        if not os.access(target, os.W_OK):  # renaming over it would succeed
+            raise InputError(f"{target} is write-protected; remove it, or choose another name.")
 
 
-def _is_same(one: Path, other: Path) -> bool:
-    return one.exists() and other.exists() and one.samefile(other)
+def _identity(path: Path) -> tuple[int, int] | None:
+    """What every link to a file has in common."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino

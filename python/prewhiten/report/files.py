@@ -25,7 +25,16 @@ from prewhiten.stats.findings import Findings
 if TYPE_CHECKING:
     from prewhiten.scanning import Scan
 
-__all__ = ["write_evaluation", "write_report", "write_scores"]
+__all__ = [
+    "EVALUATION_FILES",
+    "SCORES_FILES",
+    "write_evaluation",
+    "write_report",
+    "write_scores",
+]
+
+SCORES_FILES = ("results.json", "results.csv", "curves.csv", "roc.png", PAGE)
+EVALUATION_FILES = (*SCORES_FILES, "scores.csv", "regions.png")  # and two for each observer
 
 
 def write_report(result: "Evaluation | Scan", folder: str | os.PathLike[str]) -> Path:
