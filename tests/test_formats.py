@@ -276,7 +276,6 @@ class TestEveryFormat:
         ("name", "module", "package"),
         [
             ("a.dcm", "pydicom", "pydicom"),
-            ("a.mha", "SimpleITK", "SimpleITK"),
             ("a.nii", "nibabel", "nibabel"),
             ("a.png", "PIL", "pillow"),
             ("v73.mat", "h5py", "h5py"),
@@ -285,7 +284,7 @@ class TestEveryFormat:
     def test_a_missing_package_is_named(self, monkeypatch, name, module, package):
         (WRITERS | STACK_WRITERS).get(name, png)(name, CASES[0])
         monkeypatch.setitem(sys.modules, module, None)
-        for reader in ("dicom", "metaimage", "nifti", "png"):
+        for reader in ("dicom", "nifti", "png"):
             monkeypatch.delitem(sys.modules, f"prewhiten.io.formats.{reader}", raising=False)
         result = CliRunner().invoke(main, f"fit {name} {name} --measured -o w.npz")
         assert result.stderr.endswith(f"pip install {package}\n")

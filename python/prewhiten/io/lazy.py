@@ -1,13 +1,13 @@
 """Arrays whose values stay on disk until a run of them is asked for."""
 
 import math
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from io import BufferedIOBase, BufferedReader, FileIO
 from pathlib import Path
-from typing import Any, BinaryIO, Self, cast
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,32 +50,37 @@ class LazyArray(ABC):
 class FileArray(LazyArray):
     """Values that follow one another in a file. Unlike mapped ones, they leave no pages in use."""
 
-    path: Path
+    path: str | Path
     first_byte: int
 
     def read_into(self, run: NDArray[Any], start: int) -> None:
+        rest, place = run.view(np.uint8).data, self.first_byte + start * self.dtype.itemsize
         with self._opened() as file:
-            file.seek(self.first_byte + start * self.dtype.itemsize)
-            if file.readinto(run.view(np.uint8).data) < run.nbytes:
-                raise EOFError
+            while rest:  # one call reads at most 2 GiB
+                if not (count := os.preadv(file, [rest], place)):
+                    raise EOFError
+                rest, place = rest[count:], place + count
 
     def read_rows(self, engine: native.Engine, rows: NDArray[Any], starts: Indices) -> None:
         """Fill each row of a contiguous matrix with the values from its start on."""
         places = self.first_byte + starts.astype(np.int64) * self.dtype.itemsize
         with self._opened() as file:
-            native.read_rows(engine, file.fileno(), places, rows)
+            native.read_rows(engine, file, places, rows)
 
     def load(self) -> NDArray[Any]:
-        with self._opened() as file:
-            return np.asarray(
-                np.memmap(cast(BinaryIO, file), self.dtype, "r", self.first_byte, self.shape)
-            )
+        with self._opened() as file, open(file, "rb", closefd=False) as stream:
+            if os.fstat(file).st_size < self.first_byte + self.nbytes:
+                raise EOFError
+            return np.asarray(np.memmap(stream, self.dtype, "r", self.first_byte, self.shape))
 
     @contextmanager
-    def _opened(self) -> Iterator[BufferedIOBase]:
+    def _opened(self) -> Iterator[int]:
         try:
-            with BufferedReader(FileIO(self.path), 512) as file:  # longer reads bypass the buffer
+            file = os.open(self.path, os.O_RDONLY)
+            try:
                 yield file
+            finally:
+                os.close(file)
         except EOFError:
             raise InputError(f"{self.path} was cut short while in use; save it again.") from None
         except OSError as error:

@@ -24,26 +24,27 @@ _SUFFIXES = {
     "HDF5": (".h5", ".hdf5", ".hdf", ".he5"),
     "MATLAB": (".mat",),
 }
+_KIND_OF = {suffix: kind for kind, suffixes in _SUFFIXES.items() for suffix in suffixes}
 KINDS = ".npy, .npz, .fits, DICOM, .mhd, .mha, .nii, .tif, .png, .h5 or .mat"
 
 
-def kind_of(path: Path) -> str | None:
+def kind_of(path: str | Path) -> str | None:
     """The format that the file's name announces."""
-    name = path.name.lower()
-    return next((kind for kind, suffixes in _SUFFIXES.items() if name.endswith(suffixes)), None)
+    stem, dot, last = str(path).lower().rpartition(".")
+    return _KIND_OF.get(dot + last) or _KIND_OF.get(stem[stem.rfind(".") :] + dot + last)
 
 
 def has_known_suffix(path: Path) -> bool:
     return kind_of(path) is not None
 
 
-def is_dicom(path: Path) -> bool:
+def is_dicom(path: str | Path) -> bool:
     """Scanners name their files IM0001 or by a UID, so only the content can tell."""
     if kind := kind_of(path):
         return kind == "DICOM"
-    if not path.is_file():
+    if not (file := Path(path)).is_file():
         return False
-    with path.open("rb") as stream:
+    with file.open("rb") as stream:
         return stream.read(132)[128:] == b"DICM"
 
 

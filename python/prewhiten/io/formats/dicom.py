@@ -17,8 +17,9 @@ from prewhiten.arrays import shape_text
 from prewhiten.errors import InputError
 from prewhiten.io.formats.choice import source_text
 from prewhiten.io.formats.dicom_frames import Frame, frames_of, in_order
-from prewhiten.io.formats.failures import reading, require_room
+from prewhiten.io.formats.failures import reading
 from prewhiten.io.formats.values import grey, scaled
+from prewhiten.io.limits import require_room
 from prewhiten.io.stack import stack
 from prewhiten.io.stored import Stored
 from prewhiten.progress import track
@@ -148,7 +149,7 @@ def _decoded(file: _File) -> Any:
             (False, False): uid.ExplicitVRBigEndian,
         }[header.original_encoding]
     syntax = header.file_meta.TransferSyntaxUID
-    require_room(file.shape, header.BitsAllocated // 8)
+    require_room(file.path, file.shape, header.BitsAllocated // 8)
     try:
         values = pixel_array(header)
     except RuntimeError as error:

@@ -1,16 +1,23 @@
 """How whatever a library raises, warns or logs about a file becomes one message."""
 
 import logging
-import math
 import os
+import threading
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from prewhiten.errors import InputError
+from prewhiten.io.limits import too_large
 
-__all__ = ["held_log", "reading", "require_room"]
+__all__ = ["held_log", "reading"]
+
+# Filters on warnings and logs belong to the whole process, so threads open files in turn.
+_turn = threading.RLock()
+os.register_at_fork(
+    before=_turn.acquire, after_in_parent=_turn.release, after_in_child=_turn.release
+)
 
 
 @contextmanager
@@ -20,28 +27,18 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         raise InputError(f"{path} is empty (0 bytes); copy or save it again.")
     try:
         # Real headers often bend their standard. Data that is cut short still raises.
-        with warnings.catch_warnings(action="ignore"):
+        with _turn, warnings.catch_warnings(action="ignore"):
             yield
     except (InputError, ModuleNotFoundError, PermissionError):
         raise
     except MemoryError as error:
-        raise InputError(
-            f"{path} claims more data than fits in memory. If it is whole, save it as .npy or "
-            "uncompressed FITS, which are read block by block."
-        ) from error
+        raise too_large(path) from error
     except Exception as error:  # the libraries raise a dozen kinds for damaged files
         cause = " ".join(str(error).split()).rstrip(".") or type(error).__name__
         raise InputError(
             f"{path} is cut short, damaged or not a {kind} file ({cause:.300}). "
             "Copy or save it again."
         ) from error
-
-
-def require_room(shape: Sequence[int], value_bytes: int) -> None:
-    """The system grants more memory than it has, and kills the process that then fills it."""
-    size = math.prod(map(int, shape)) * value_bytes
-    if size > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
-        raise MemoryError
 
 
 @contextmanager

@@ -1,60 +1,96 @@
 """FITS images, plain or compressed."""
 
-import io
-from dataclasses import replace
-from importlib import import_module
+import bz2
+import gzip
+import re
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, Any
 
 import numpy as np
 from astropy.io import fits
 
 from prewhiten.io.formats.choice import pick
-from prewhiten.io.formats.values import holds, left_on_disk
+from prewhiten.io.formats.values import Span, holds, on_disk, scaled
+from prewhiten.io.limits import require_room, unpacked
 from prewhiten.io.stored import Stored
 
 __all__ = ["read"]
 
-_PACKINGS = {".gz": "gzip", ".bz2": "bz2"}
+_PACKINGS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZ": bz2}  # by a file's first bytes
+_TYPES = {8: "u1", 16: ">i2", 32: ">i4", 64: ">i8", -32: ">f4", -64: ">f8"}  # by BITPIX
+_CARD = 80
+# The start of a card whose value cannot change how any image is read.
+_INCIDENTAL = re.compile(
+    rb"COMMENT |HISTORY |(?!(HIERARCH)? *(SIMPLE|XTENSION|EXTNAME|BITPIX|NAXIS|[PG]COUNT|GROUPS"
+    rb"|BSCALE|BZERO|BLANK|ZIMAGE|END\b))[^=]+=",
+    re.IGNORECASE,
+)
 
 
 def read(path: Path, name: str, wanted: str | None) -> Stored:
-    with _open_unpacked(path) as stream, fits.open(stream, do_not_scale_image_data=True) as units:
-        images = {str(n): unit for n, unit in enumerate(units) if unit.is_image and unit.shape}
-        wanted = wanted and wanted.upper()
-        if wanted not in images and (wanted or len(images) > 1):
-            named = {unit.name: unit for unit in images.values() if unit.name}
-            images = named if len(named) == len(images) else images
-        image = images[pick(path, {label: unit.shape for label, unit in images.items()}, wanted)]
-        header, data = image.header.copy(), image.data
-        if not _starts_as_fits(path) or isinstance(image, fits.CompImageHDU):
-            return _fits_values(Stored.of(name, data), header)
-        stored = left_on_disk(Stored.of(name, data), data, path, image.fileinfo()["datLoc"])
-        return _fits_values(stored, header)
+    with path.open("rb") as file:
+        stream = _content(path, file)
+        with fits.open(stream, do_not_scale_image_data=True) as units:
+            image = _chosen(path, units, wanted)
+            header = image.header.copy()
+            dtype = np.dtype(_TYPES[header["BITPIX"]])
+            if stream is not file or isinstance(image, fits.CompImageHDU):
+                require_room(path, image.shape, dtype.itemsize)
+                return _fits_values(Stored.of(name, image.data), header)
+            # Whether BLANK applies depends on the values.
+            incidental = None if "BLANK" in header else [*_incidental(file, units)]
+            start = image.fileinfo()["datLoc"]
+            return _fits_values(on_disk(name, path, dtype, image.shape, start, incidental), header)
 
 
-def _starts_as_fits(path: Path) -> bool:
-    """Astropy also unpacks a compressed file whose name does not say that it is one."""
-    with path.open("rb") as stream:
-        return stream.read(6) == b"SIMPLE"
+def _content(path: Path, file: IO[bytes]) -> IO[bytes]:
+    """Astropy would unpack a file of any size, and stop before the checksum that shows damage."""
+    packing, stream = _PACKINGS.get(file.read(2)), file
+    if packing:
+        with packing.open(path) as packed:
+            stream = unpacked(path, packed)
+    stream.seek(0)
+    if stream.read(6) != b"SIMPLE":
+        raise ValueError("it does not start with SIMPLE")
+    stream.seek(0)
+    return stream
 
 
-def _open_unpacked(path: Path) -> BinaryIO:
-    """Astropy would stop reading before a compressed file's checksum, and so miss any damage."""
-    if packing := _PACKINGS.get(path.suffix.lower()):
-        return io.BytesIO(import_module(packing).decompress(path.read_bytes()))
-    return path.open("rb")
+def _chosen(path: Path, units: Any, wanted: str | None) -> Any:
+    images = {}
+    for number, unit in enumerate(units):
+        if unit.fileinfo()["datSpan"] < 0:  # Astropy would step back, and read on for ever
+            raise ValueError("its header has a negative size")
+        if unit.is_image and unit.shape:
+            images[str(number)] = unit
+    wanted = wanted and wanted.upper()
+    if wanted not in images and (wanted or len(images) > 1):
+        named = {unit.name: unit for unit in images.values() if unit.name}
+        images = named if len(named) == len(images) else images
+    return images[pick(path, {label: unit.shape for label, unit in images.items()}, wanted)]
+
+
+def _incidental(file: IO[bytes], units: Any) -> Iterator[Span]:
+    """The values of cards such as DATE-OBS, which differ among the files of one night."""
+    for unit in units:
+        place = unit.fileinfo()
+        file.seek(place["hdrLoc"])
+        for start in range(place["hdrLoc"], place["datLoc"], _CARD):
+            if keyword := _INCIDENTAL.match(file.read(_CARD)):
+                yield start + keyword.end(), start + _CARD
 
 
 def _fits_values(stored: Stored, header: Any) -> Stored:
     scale, offset = float(header.get("BSCALE", 1)), float(header.get("BZERO", 0))
     is_integer = stored.values.dtype.kind in "iu"
     has_blanks = is_integer and "BLANK" in header and holds(stored, header["BLANK"])
-    is_uint64 = stored.values.dtype.kind == "i" and offset == 2**63  # too large for doubles
+    # As doubles, values near -2**63 would lose their last digits before BZERO is added.
+    is_uint64 = stored.values.dtype.kind == "i" and (scale, offset) == (1, 2**63)
     if not (has_blanks or is_uint64):
-        return replace(stored, scale=scale, offset=offset)
+        return scaled(stored, scale, offset)
     raw = stored.array()
     data = raw.astype(np.uint64) + np.uint64(2**63) if is_uint64 else raw
     if has_blanks:
         data = np.ma.masked_array(data, raw == header["BLANK"])
-    return Stored.of(stored.name, data, scale, 0.0 if is_uint64 else offset)
+    return scaled(Stored.of(stored.name, data), scale, 0.0 if is_uint64 else offset)

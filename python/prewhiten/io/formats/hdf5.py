@@ -1,5 +1,6 @@
 """Datasets of HDF5 files, with the scaling and fill value of the CF conventions."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +9,9 @@ import numpy as np
 
 from prewhiten.errors import InputError
 from prewhiten.io.formats.choice import pick_image
-from prewhiten.io.formats.failures import require_room
-from prewhiten.io.formats.values import holds, mapped_values, scaled
+from prewhiten.io.formats.hdf5_links import member, source_files
+from prewhiten.io.formats.values import holds, on_disk, scaled
+from prewhiten.io.limits import require_likely, require_memory
 from prewhiten.io.stored import Stored
 
 __all__ = ["loaded", "read"]
@@ -17,11 +19,11 @@ __all__ = ["loaded", "read"]
 
 def read(path: Path, name: str, wanted: str | None) -> Stored:
     with h5py.File(path, "r") as file:
-        dataset = file.get(wanted) if wanted else None
+        dataset = member(file, wanted) if wanted else None
         if not isinstance(dataset, h5py.Dataset):
-            dataset = file[pick_image(path, _shapes(file), wanted)]
-        stored = _values(name, dataset)
+            dataset = member(file, pick_image(path, _shapes(file), wanted))
         fill = _number(dataset, "_FillValue", np.nan)
+        stored = _values(name, dataset, is_described=dataset.file == file and np.isnan(fill))
         if not np.isnan(fill) and holds(stored, fill):
             stored = Stored.of(name, np.ma.masked_equal(stored.array(), fill))
         scale, offset = _number(dataset, "scale_factor", 1), _number(dataset, "add_offset", 0)
@@ -30,7 +32,10 @@ def read(path: Path, name: str, wanted: str | None) -> Stored:
 
 def loaded(name: str, dataset: Any) -> Any:
     """The dataset's values, in memory."""
-    require_room(dataset.shape, dataset.dtype.itemsize)
+    # A whole chunk is unpacked at once, and may be larger than the dataset.
+    size = max(math.prod(dataset.shape), math.prod(dataset.chunks or ())) * dataset.dtype.itemsize
+    require_likely(name, size, sum(file.stat().st_size for file in source_files(dataset)))
+    require_memory(name, size)
     if dataset.size and not (dataset.id.get_storage_size() or dataset.is_virtual):
         raise InputError(f"{name} was created, but no values were written to it; save it again.")
     try:
@@ -55,12 +60,14 @@ def _shapes(file: Any) -> dict[str, tuple[int, ...]]:
     return shapes
 
 
-def _values(name: str, dataset: Any) -> Stored:
+def _values(name: str, dataset: Any, is_described: bool) -> Stored:
     first_byte = dataset.id.get_offset()  # None unless the values are contiguous
     is_plain = dataset.dtype.kind in "iuf" and dataset.ndim and dataset.id.get_storage_size()
     if first_byte and is_plain and dataset.id.get_type() == h5py.h5t.py_create(dataset.dtype):
         home = Path(dataset.file.filename)  # a link may have led to another file
-        return mapped_values(name, home, dataset.dtype, dataset.shape, first_byte)
+        return on_disk(
+            name, home, dataset.dtype, dataset.shape, first_byte, () if is_described else None
+        )
     return Stored.of(name, loaded(name, dataset))
 
 

@@ -4,15 +4,17 @@ A struct's field is named ``study.absent``. A list of images, which is a cell ar
 of a struct array, counts as their stack.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
-from scipy.io.matlab import loadmat, matfile_version
+from scipy.io.matlab import loadmat, matfile_version, whosmat
 
 from prewhiten.errors import InputError
 from prewhiten.io.formats.choice import pick_image
+from prewhiten.io.limits import require_room
 from prewhiten.io.stored import Stored
 
 __all__ = ["read"]
@@ -32,14 +34,29 @@ _Named = Iterator[tuple[str, _Array]]
 def read(path: Path, name: str, wanted: str | None) -> Stored:
     with path.open("rb") as stream:
         if matfile_version(stream)[0] < 2:
-            variables = loadmat(stream).items()
-            found = (_classic(key, value) for key, value in variables if not key.startswith("__"))
+            variables = _variables(path, stream, wanted).items()
+            found = (
+                _classic(path, key, value) for key, value in variables if not key.startswith("__")
+            )
             return _chosen(path, name, wanted, found)
     import h5py
 
+    from prewhiten.io.formats.hdf5_links import member
+
     with h5py.File(path, "r") as file:
-        found = (_in_hdf5(path, key, file[key]) for key in file if not key.startswith("#"))
+        found = (_in_hdf5(path, key, member(file, key)) for key in file if not key.startswith("#"))
         return _chosen(path, name, wanted, found)
+
+
+def _variables(path: Path, stream: IO[bytes], wanted: str | None) -> dict[str, Any]:
+    """Those of a file before version 7.3. A plain array that is wanted is the only one loaded."""
+    listed = [one for one in whosmat(stream) if one[2] != "sparse"]
+    listed = [one for one in listed if one[0] == wanted and one[2] in _NUMERIC_CLASSES] or listed
+    widths = {kind: np.dtype(kind).itemsize for kind in ("single", *_INTEGERS)} | {"logical": 1}
+    require_room(
+        path, [sum(math.prod(shape) * widths.get(kind, 8) for _, shape, kind in listed)], 1
+    )
+    return dict(loadmat(stream, variable_names=[name for name, *_ in listed]))
 
 
 def _chosen(path: Path, name: str, wanted: str | None, found: Iterator[_Named]) -> Stored:
@@ -54,16 +71,19 @@ def _chosen(path: Path, name: str, wanted: str | None, found: Iterator[_Named]) 
     return Stored.of(name, np.ascontiguousarray(cases_first))
 
 
-def _classic(name: str, value: Any) -> _Named:
+def _classic(path: Path, name: str, value: Any) -> _Named:
     """The arrays in a variable of a file before version 7.3."""
     if type(value) is not np.ndarray or not value.size:  # sparse, or an object
         return
     if value.dtype.names:
         for field in value.dtype.names:
             member = value[field]
-            yield from _classic(f"{name}.{field}", member.item() if member.size == 1 else member)
+            yield from _classic(
+                path, f"{name}.{field}", member.item() if member.size == 1 else member
+            )
     elif value.dtype.kind == "O":
-        yield from _listed(name, value.shape, [dict(_classic(name, cell)) for cell in value.flat])
+        cells = [dict(_classic(path, name, cell)) for cell in value.flat]
+        yield from _listed(path, name, value.shape, cells)
     elif value.dtype.kind in "biufc":
         yield name, _Array(value.shape, lambda: value)
 
@@ -73,6 +93,7 @@ def _in_hdf5(path: Path, name: str, item: Any) -> _Named:
     import h5py
 
     from prewhiten.io.formats.hdf5 import loaded
+    from prewhiten.io.formats.hdf5_links import member
 
     def load() -> Any:
         values = loaded(f"{path}:{name}", item).T
@@ -82,17 +103,23 @@ def _in_hdf5(path: Path, name: str, item: Any) -> _Named:
         return
     if isinstance(item, h5py.Group):
         for field in item:
-            yield from _in_hdf5(path, f"{name}.{field}", item[field])
+            yield from _in_hdf5(path, f"{name}.{field}", member(item, field))
     elif h5py.check_ref_dtype(item.dtype):
-        cells = [dict(_in_hdf5(path, name, item.file[cell])) for cell in item[()].flat]
-        yield from _listed(name, item.shape, cells)
+        references = loaded(f"{path}:{name}", item).flat
+        cells = [dict(_in_hdf5(path, name, item.file[cell])) for cell in references]
+        yield from _listed(path, name, item.shape, cells)
     elif np.asarray(item.attrs.get("MATLAB_class", "double"), str).item() in _NUMERIC_CLASSES:
         yield name, _Array(item.shape[::-1], load)
 
 
-def _listed(name: str, shape: Sequence[int], cells: list[dict[str, _Array]]) -> _Named:
+def _listed(path: Path, name: str, shape: Sequence[int], cells: list[dict[str, _Array]]) -> _Named:
     """The cells as one stack. A grid of cells has no evident order, so it is passed over."""
     arrays = [cell[name] for cell in cells if name in cell]
     if len(arrays) == len(cells) == max(shape) and len({array.shape for array in arrays}) == 1:
         stacked = *arrays[0].shape, len(arrays)
-        yield name, _Array(stacked, lambda: np.stack([array.load() for array in arrays], axis=-1))
+
+        def load() -> Any:
+            require_room(path, stacked, arrays[0].load().itemsize)  # cells may share one array
+            return np.stack([array.load() for array in arrays], axis=-1)
+
+        yield name, _Array(stacked, load)

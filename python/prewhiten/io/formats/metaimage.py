@@ -1,125 +1,148 @@
-"""MetaImage: an .mhd header with its data files, or both in one .mha file."""
+"""MetaImage: an .mhd header with its data files, or both in one .mha file.
+
+ITK is not used: it reads any path that a header names, and makes up values that are missing.
+"""
 
 import os
-import tempfile
+import re
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from itertools import islice
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import SimpleITK
+import numpy as np
+from numpy.typing import NDArray
 
 from prewhiten.errors import InputError
 from prewhiten.io.formats.choice import require_unnamed
-from prewhiten.io.formats.failures import require_room
-from prewhiten.io.formats.values import grey, scaled, shape_from_xy
+from prewhiten.io.formats.values import grey, on_disk, require_bytes, scaled, shape_from_xy
+from prewhiten.io.limits import beside, require_likely, require_memory
 from prewhiten.io.stored import Stored
 
 __all__ = ["read"]
 
-_itk: Any = SimpleITK  # its functions have no annotations
+_INTEGER_BYTES = {"CHAR": 1, "SHORT": 2, "INT": 4, "LONG": 4, "LONG_LONG": 8}
+_TYPES = {
+    **{f"MET_{name}": f"i{size}" for name, size in _INTEGER_BYTES.items()},
+    **{f"MET_U{name}": f"u{size}" for name, size in _INTEGER_BYTES.items()},
+    "MET_FLOAT": "f4",
+    "MET_DOUBLE": "f8",
+}
+_NEEDED = ("NDims", "DimSize", "ElementType", "ElementDataFile")
+_FIELD = re.compile(r"\s*(\w+)\s*[=:]\s*(.*)", re.DOTALL)
+_NUMBERED = re.compile(r"([^%]*%0?\d?[diu][^%]*?)((?: +\d+){0,3})")
+_LONGEST_LINE = 1 << 16
+_AT_THE_END = -1  # as a HeaderSize
+
+
+class _Header(NamedTuple):
+    fields: dict[str, str]
+    listed: list[str]  # the lines below ElementDataFile = LIST
+    end: int
+
+    def says(self, key: str, default: bool = False) -> bool:
+        return self.fields[key].startswith(("T", "t", "1")) if key in self.fields else default
 
 
 def read(path: Path, name: str, wanted: str | None) -> Stored:
     require_unnamed(path, wanted)
-    if str(path) != str(path).encode(errors="replace").decode():  # SimpleITK would crash
-        raise InputError(f"{path} has a name that is not UTF-8, which SimpleITK needs; rename it.")
-    fields, listed, header_bytes = _header(path)
-    sizes = [int(size) for size in fields["DimSize"].split()][: int(fields["NDims"])]
-    require_room(sizes, 1)
-    files = _data_files(path, fields["ElementDataFile"], listed, sizes)
-    with _complaints_raised():
-        image = _itk.ReadImage(str(path), imageIO="MetaImageIO")
-    values = _itk.GetArrayFromImage(image)
-    if fields.get("CompressedData", "").startswith(("T", "t", "1")):
-        start = max(int(fields.get("HeaderSize", 0)), 0) if files else header_bytes
-        _require_whole_streams(files or [path], start, values.nbytes)
-    if image.GetNumberOfComponentsPerPixel() > 1:
-        values = grey(name, values)
+    header = _header(path)
+    fields = header.fields
+    axes, channels = int(fields["NDims"]), int(fields.get("ElementNumberOfChannels", 1))
+    sizes = [int(size) for size in fields["DimSize"].split()][:axes]
+    if len(sizes) != axes or min(*sizes, channels) < 1:
+        raise ValueError("DimSize needs a size above 0 for each of NDims axes")
+    files = _data_files(path, header, sizes)
+    stored = _values(name, header, files or [path], (*shape_from_xy(sizes), channels), not files)
     return scaled(
-        Stored.of(name, values.reshape(shape_from_xy(image.GetSize()))),
+        stored,
         float(fields.get("ElementToIntensityFunctionSlope", 1)),
         float(fields.get("ElementToIntensityFunctionOffset", 0)),
     )
 
 
-def _header(path: Path) -> tuple[dict[str, str], list[str], int]:
-    """The fields, any list of files below them, and where they end. ITK keeps these to itself."""
-    fields = {}
+def _header(path: Path) -> _Header:
+    fields: dict[str, str] = {}
     with path.open("rb") as stream:
-        lines = (os.fsdecode(line).strip() for line in stream)
+        lines = map(os.fsdecode, iter(lambda: stream.readline(_LONGEST_LINE), b""))
         for line in lines:
-            key, _, value = (part.strip() for part in line.partition("="))
-            fields[key] = value
-            if key == "ElementDataFile" and {"NDims", "DimSize"} <= fields.keys():
-                listed = [*filter(None, lines)] if value.startswith("LIST") else []
-                return fields, listed, stream.tell()
-    raise ValueError("it lacks NDims, DimSize or ElementDataFile")
+            if field := _FIELD.match(line.removeprefix("\ufeff")):
+                fields[field[1]] = field[2].strip()
+            if "ElementDataFile" in fields:
+                break
+        if missing := [key for key in _NEEDED if key not in fields]:
+            raise ValueError(f"it lacks {missing[0]}")
+        is_list = fields["ElementDataFile"].split()[:1] == ["LIST"]
+        listed = [*filter(None, map(str.strip, lines))] if is_list else []
+        return _Header(fields, listed, stream.tell())
 
 
-def _data_files(path: Path, entry: str, listed: list[str], sizes: list[int]) -> list[Path]:
-    """ITK leaves slices blank if the header names too few files, and does not name a lost one."""
+def _data_files(path: Path, header: _Header, sizes: list[int]) -> list[Path]:
+    entry = header.fields["ElementDataFile"]
     if entry.upper() == "LOCAL":
         return []
-    if entry.startswith("LIST"):
+    if header.listed:
         axes = int(entry.removeprefix("LIST").strip(" Dd") or len(sizes) - 1)
-        names, needed = iter(listed), prod(sizes[axes:])
-    elif "%" in entry:
+        names, needed = iter(header.listed), prod(sizes[axes:])
+    elif numbered := _NUMBERED.fullmatch(entry):
         needed = sizes[-1]
-        names = _numbered(entry, needed)
+        names = _numbered(numbered[1], [*map(int, numbered[2].split())], needed)
     else:
         names, needed = iter([entry]), 1
-    files = []
-    for count in range(needed):
-        if (file := next(names, None)) is None:
-            raise InputError(
-                f"{path} names {count} data files, but its DimSize needs {needed}; correct it."
-            )
-        if not (path.parent / file).is_file():
-            raise InputError(
-                f"{path} keeps its values in {path.parent / file}, which does not exist; "
-                "copy that file too, or correct ElementDataFile."
-            )
-        files.append(path.parent / file)
+    files = [beside(path, name) for name in islice(names, needed)]
+    if len(files) < needed:
+        raise InputError(
+            f"{path} names {len(files)} data files, but its DimSize needs {needed}; correct it."
+        )
     return files
 
 
-def _require_whole_streams(files: list[Path], start: int, size: int) -> None:
-    """Where compressed data ends early or is damaged, ITK returns whatever was in memory."""
-    zlib_or_gzip = 32 + zlib.MAX_WBITS
-    found = sum(len(zlib.decompress(file.read_bytes()[start:], zlib_or_gzip)) for file in files)
-    if found < size:
-        raise EOFError(f"its header needs {size:,} bytes, and there are {found:,}")
-
-
-def _numbered(entry: str, count: int) -> Iterator[str]:
+def _numbered(pattern: str, numbers: list[int], count: int) -> Iterator[str]:
     """The files of ``slice%03d.raw [first [last [step]]]``, with MetaIO's defaults."""
-    pattern, *words = entry.rsplit(maxsplit=3)
-    numbers = [int(word) for word in words]
     first = numbers[0] if numbers else 1
     last = numbers[1] if len(numbers) > 1 else first + count - 1
-    step = numbers[2] if len(numbers) > 2 else (last - first) // count if numbers[1:] else 1
-    if step < 1:
-        raise ValueError("ElementDataFile needs a first number, a last one and a step above 0")
+    step = numbers[2] if len(numbers) > 2 else max(1, (last - first) // count)
     return (pattern % number for number in range(first, last + 1, step))
 
 
-@contextmanager
-def _complaints_raised() -> Iterator[None]:
-    """MetaIO tells the cause only to the C standard error."""
-    with tempfile.TemporaryFile() as held:
-        terminal, failure = os.dup(2), None
-        try:
-            os.dup2(held.fileno(), 2)
-            yield
-        except RuntimeError as error:
-            failure = error
-        finally:
-            os.dup2(terminal, 2)
-            os.close(terminal)
-        held.seek(0)
-        said = held.read().decode(errors="replace")
-    if failure:
-        raise ValueError(said or str(failure).splitlines()[-1]) from failure
+def _values(
+    name: str, header: _Header, files: list[Path], samples: tuple[int, ...], is_local: bool
+) -> Stored:
+    """`samples` is the shape, with a last axis for the channels."""
+    fields, shape = header.fields, samples[:-1]
+    if (kind := fields["ElementType"].removesuffix("_ARRAY")) not in _TYPES:
+        raise ValueError(f"{kind} is not a type of number")
+    is_big = header.says("BinaryDataByteOrderMSB", header.says("ElementByteOrderMSB"))
+    dtype = np.dtype(_TYPES[kind]).newbyteorder(">" if is_big else "<")
+    size, skipped = prod(samples) * dtype.itemsize, int(fields.get("HeaderSize", 0))
+    is_plain = header.says("BinaryData", True) and not header.says("CompressedData")
+    share, least = size // len(files), header.end * is_local
+    stored_sizes = [file.stat().st_size for file in files]
+    starts = [
+        max(least, end - share if skipped == _AT_THE_END and is_plain else skipped)
+        for end in stored_sizes
+    ]
+    if is_plain and len(files) == samples[-1] == 1:
+        return on_disk(name, files[0], dtype, shape, starts[0], () if is_local else None)
+    require_likely(name, size, sum(stored_sizes))
+    require_memory(name, size)
+    values = np.empty(samples, dtype)
+    for part, file, start in zip(values.reshape(len(files), -1), files, starts, strict=True):
+        with file.open("rb") as stream:
+            stream.seek(start)
+            part[...] = _decoded(header, stream.read(share if is_plain else -1), part)
+    return Stored.of(name, grey(name, values))
+
+
+def _decoded(header: _Header, content: bytes, like: NDArray[Any]) -> NDArray[Any]:
+    if not header.says("BinaryData", True):
+        return np.array(content.split(), float).reshape(like.shape)
+    if header.says("CompressedData"):
+        unpacker = zlib.decompressobj(32 + zlib.MAX_WBITS)  # zlib or gzip
+        content = unpacker.decompress(content, like.nbytes + 1)
+        if not unpacker.eof:
+            raise EOFError("its compressed data does not end where the image does")
+    require_bytes(like.nbytes, len(content))
+    return np.frombuffer(content, like.dtype, like.size)

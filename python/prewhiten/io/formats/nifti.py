@@ -13,7 +13,8 @@ import numpy as np
 
 from prewhiten.io.formats.choice import require_unnamed
 from prewhiten.io.formats.failures import held_log
-from prewhiten.io.formats.values import mapped_values, scaled, shape_from_xy
+from prewhiten.io.formats.values import on_disk, scaled, shape_from_xy
+from prewhiten.io.limits import require_room, unpacked
 from prewhiten.io.stored import Stored
 
 __all__ = ["read"]
@@ -25,11 +26,14 @@ def read(path: Path, name: str, wanted: str | None) -> Stored:
         image: Any = nibabel.load(path)
     layout = image.dataobj
     shape = shape_from_xy(layout.shape)
+    if min(shape) < 0:
+        raise ValueError("its header has a negative size")
     if path.suffix.lower() == ".gz":
-        # nibabel would stop reading before the checksum, and so miss any damage.
-        content = gzip.decompress(path.read_bytes())
+        require_room(path, shape, layout.dtype.itemsize)
+        with gzip.open(path) as stream:  # nibabel would stop before the checksum
+            content = unpacked(path, stream).getbuffer()
         values = np.frombuffer(content, layout.dtype, math.prod(shape), layout.offset)
         stored = Stored.of(name, values.reshape(shape))
     else:
-        stored = mapped_values(name, path, layout.dtype, shape, layout.offset)
+        stored = on_disk(name, path, layout.dtype, shape, layout.offset, incidental=())
     return scaled(stored, layout.slope, layout.inter)

@@ -1,6 +1,8 @@
 """TIFF images, stacks of pages and ImageJ hyperstacks."""
 
 import logging
+import math
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,19 +11,22 @@ from tifffile import PHOTOMETRIC, TiffFile
 
 from prewhiten.errors import InputError
 from prewhiten.io.formats.choice import pick
-from prewhiten.io.formats.failures import held_log, require_room
-from prewhiten.io.formats.values import grey, mapped_values, scaled
+from prewhiten.io.formats.failures import held_log
+from prewhiten.io.formats.values import grey, on_disk, scaled
+from prewhiten.io.limits import beside, require_likely, require_memory
 from prewhiten.io.stack import stack
 from prewhiten.io.stored import Stored
 
-__all__ = ["read"]
+__all__ = ["decoded", "read"]
 
 # tifffile logs these as mere warnings, and returns zeros for what it lacks.
 _LOSSES = ("missing", "failed to read", "segments", "invalid offset")
+_INCIDENTAL_TAGS = ("DateTime", "DocumentName", "PageName")
 
 
 def read(path: Path, name: str, wanted: str | None) -> Stored:
-    with held_log("tifffile") as log, TiffFile(path) as file:
+    with held_log("tifffile") as log, TiffFile(path, is_ndtiff=False) as file:
+        _require_parts_beside(path, file)
         every: list[Any] = [one for one in file.series if not one.keyframe.is_reduced]
         every = every or file.series
         _require_whole(log)
@@ -29,11 +34,30 @@ def read(path: Path, name: str, wanted: str | None) -> Stored:
         # A file that was written a page at a time has a series for each page.
         is_paged = len(set(shapes.values())) == 1 and {one.axes for one in every} <= {"YX", "YXS"}
         if is_paged and len(every) > 1 and wanted is None:
+            _require_likely(path, every[0], sum(one.nbytes for one in every))
             stored = stack(name, [_values(path, name, one) for one in every])
         else:
             stored = _values(path, name, every[int(pick(path, shapes, wanted))])
         _require_whole(log)
         return _calibrated(stored, file.imagej_metadata or {})
+
+
+def _require_parts_beside(path: Path, file: Any) -> None:
+    """tifffile opens whatever files an OME description names."""
+    if file.is_ome:
+        from xml.etree import ElementTree
+
+        with suppress(ElementTree.ParseError):  # then tifffile ignores it too
+            root = ElementTree.fromstring(file.ome_metadata)
+            others = (one for one in root.iter() if one.text != root.get("UUID"))
+            for name in {one.get("FileName", "") for one in others if one.tag.endswith("UUID")}:
+                if Path(name).name != name:
+                    beside(path, name)
+
+
+def _require_likely(path: Path, series: Any, size: int) -> None:
+    files = {page.parent for page in series if page} if series.is_multifile else {series.parent}
+    require_likely(path, size, sum(file.filehandle.size for file in files))
 
 
 def _require_whole(log: list[logging.LogRecord]) -> None:
@@ -52,10 +76,11 @@ def _values(path: Path, name: str, series: Any) -> Stored:
     has_samples = "S" in series.axes and not is_array
     if series.dataoffset is not None and not (has_palette or has_samples or series.is_multifile):
         dtype = series.dtype.newbyteorder(file.byteorder)
-        return mapped_values(name, path, dtype, series.shape, series.dataoffset)
+        tags = [tag for tag in map(page.tags.get, _INCIDENTAL_TAGS) if tag and tag.count > 8]
+        texts = [(tag.valueoffset, tag.valueoffset + tag.count) for tag in tags]
+        return on_disk(name, path, dtype, series.shape, series.dataoffset, texts)
 
-    require_room(series.shape, series.dtype.itemsize)
-    values = _decoded(path, series)
+    values = decoded(path, series)
     if has_palette:
         values = grey(name, (page.colormap.T >> 8).astype(np.uint8)[values])
     elif has_samples:
@@ -68,7 +93,12 @@ def _values(path: Path, name: str, series: Any) -> Stored:
     return Stored.of(name, values)
 
 
-def _decoded(path: Path, series: Any) -> Any:
+def decoded(path: Path, series: Any) -> Any:
+    """The values of a series, in memory."""
+    # A whole tile is unpacked at once, and may be larger than the image.
+    size = max(series.nbytes, math.prod(series.keyframe.chunks) * series.dtype.itemsize)
+    _require_likely(path, series, size)
+    require_memory(path, size)
     try:
         return series.asarray()
     except Exception as error:

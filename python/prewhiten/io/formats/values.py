@@ -2,40 +2,63 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from prewhiten.errors import InputError
 from prewhiten.io.lazy import FileArray
 from prewhiten.io.stored import Stored
+from prewhiten.native import is_readable
 
-__all__ = ["grey", "holds", "left_on_disk", "mapped_values", "scaled", "shape_from_xy"]
+__all__ = [
+    "DescribedArray",
+    "Span",
+    "grey",
+    "holds",
+    "on_disk",
+    "require_bytes",
+    "scaled",
+    "shape_from_xy",
+]
+
+Span = tuple[int, int]  # a first byte, and the one after the last
 
 
-def left_on_disk(stored: Stored, mapped: NDArray[Any], path: Path, first_byte: int) -> Stored:
-    """Put off the choice between mapping and reading, if the checked values are the file's own."""
-    values = stored.array()
-    if not (values.flags.c_contiguous and np.may_share_memory(values, mapped)):
-        return stored
-    return replace(
-        stored, values=FileArray(values.shape, values.dtype, path.absolute(), first_byte)
-    )
+@dataclass(frozen=True, eq=False)
+class DescribedArray(FileArray):
+    """Values whose meaning follows from the rest of their file, less its `incidental` bytes."""
+
+    incidental: Sequence[Span]
 
 
-def mapped_values(
-    name: str, path: Path, dtype: DTypeLike, shape: tuple[int, ...], first_byte: int
+def on_disk(
+    name: str,
+    path: Path,
+    dtype: np.dtype[Any],
+    shape: tuple[int, ...],
+    first_byte: int,
+    incidental: Sequence[Span] | None = None,
 ) -> Stored:
-    """Values that follow one another in the file, in C order."""
-    end = first_byte + math.prod(shape) * np.dtype(dtype).itemsize
-    if end > (size := path.stat().st_size):
-        raise EOFError(f"its header needs {end:,} bytes, and there are {size:,}")
-    mapped = np.memmap(path, dtype, "r", first_byte, shape)
-    return left_on_disk(Stored.of(name, mapped), mapped, path, first_byte)
+    """Values that follow one another in the file, in C order. They stay there if they can."""
+    if min((first_byte, *shape)) < 0:
+        raise ValueError("its header has a negative size")
+    require_bytes(first_byte + math.prod(shape) * dtype.itemsize, path.stat().st_size)
+    dtype = np.dtype(np.uint8) if dtype.kind == "b" else dtype
+    place = shape, dtype, path.absolute(), first_byte
+    if not (is_readable(dtype) and all(shape)):  # to be converted, or refused
+        return Stored.of(name, FileArray(*place).load() if all(shape) else np.empty(shape))
+    values = FileArray(*place) if incidental is None else DescribedArray(*place, incidental)
+    return Stored(name, values)
+
+
+def require_bytes(needed: int, found: int) -> None:
+    if needed > found:
+        raise EOFError(f"its header needs {needed:,} bytes, and there are {found:,}")
 
 
 def holds(stored: Stored, value: float) -> bool:

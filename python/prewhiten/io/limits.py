@@ -1,0 +1,69 @@
+"""What a file may ask of us: how much memory, and which other files."""
+
+import io
+import math
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from prewhiten.errors import InputError
+
+__all__ = ["beside", "require_likely", "require_memory", "require_room", "too_large", "unpacked"]
+
+_ALWAYS_ALLOWED = 512 << 20  # bytes, however small the file
+_GREATEST_RATIO = 500  # measured images pack by 2 or 3, and zeros by 1000 or more
+_PIECE = 1 << 20
+
+
+def require_likely(name: object, size: int, packed: int) -> None:
+    """Refuse `size` bytes of values that are said to come from a file of `packed` bytes."""
+    if size > max(_ALWAYS_ALLOWED, _GREATEST_RATIO * packed):
+        raise InputError(
+            f"{name} claims {size:,} bytes of values from {packed:,} on disk, and the limit is "
+            f"{_GREATEST_RATIO} to 1. If it is not damaged, save it uncompressed."
+        )
+
+
+def require_memory(name: object, size: int) -> None:
+    """The system grants more memory than it has, and kills the process that then fills it."""
+    if size > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
+        raise too_large(name)
+
+
+def too_large(name: object) -> InputError:
+    return InputError(
+        f"{name} claims more data than fits in memory. If it is whole, save it as .npy or "
+        "uncompressed FITS, which are read block by block."
+    )
+
+
+def require_room(path: Path, shape: Sequence[int], value_bytes: int) -> None:
+    """Check an array that the file announces, before it is unpacked into memory."""
+    size = math.prod(map(int, shape)) * value_bytes
+    require_likely(path, size, path.stat().st_size)
+    require_memory(path, size)
+
+
+def unpacked(path: Path, stream: io.BufferedIOBase) -> io.BytesIO:
+    """All that a decompressing stream holds. Only its end tells its size, and its checksum."""
+    content = io.BytesIO()
+    while content.write(stream.read(_PIECE)):
+        require_likely(path, content.tell(), os.lseek(stream.fileno(), 0, os.SEEK_CUR))
+        require_memory(path, content.tell())
+    content.seek(0)
+    return content
+
+
+def beside(path: Path, name: str) -> Path:
+    """The file that `path` refers to. Reading any other could put private data in a result."""
+    folder, other = path.absolute().parent, path.parent / name
+    if not other.absolute().is_relative_to(folder) or ".." in Path(name).parts:
+        raise InputError(
+            f"{path} refers to {name!r:.200}, outside its own folder, which is never read. Put "
+            "that file beside it, and refer to it by its name alone."
+        )
+    if not os.path.isfile(other):  # noqa: PTH113 (it does not raise for a name that is too long)
+        raise InputError(
+            f"{path} keeps its values in {other!s:.500}, which does not exist; copy that file too."
+        )
+    return other
