@@ -55,13 +55,13 @@ def evaluate(
     inputs = [absent, present, *(settings["test"] or ()), *(settings["versus"] or ())]
     inputs += [settings[name] for name in ("signal", "read_noise", "groups")]
     if output:
-        from prewhiten.report.files import EVALUATION_FILES, write_evaluation
+        from prewhiten.report.files import EVALUATION_FILES, earlier_files_line, write_evaluation
 
         require_writable_folder(output, EVALUATION_FILES, inputs)
     result = evaluation.evaluate(absent, present, **settings)
+    text = evaluation_text(result)
     if output:
         with staged_folder(output, inputs) as folder:
             write_evaluation(folder, result)
-    options.show(
-        as_json, result.to_dict(), evaluation_text(result), output and output / "report.html"
-    )
+        text += earlier_files_line(output, result)
+    options.show(as_json, result.to_dict(), text, output and output / "report.html")

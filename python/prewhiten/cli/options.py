@@ -115,6 +115,8 @@ def fitting(*, repeat: bool) -> Callable[[Command], Command]:
 def show(as_json: bool, summary: dict[str, Any], text: str, written: Path | None = None) -> None:
     """Print the result as JSON or as text."""
     if as_json:
-        click.echo(json.dumps(summary, allow_nan=False))
-    else:
-        click.echo(text if written is None else f"{text}\nWrote {written}")
+        text = json.dumps(summary, allow_nan=False)
+    elif written is not None:
+        text += f"\nWrote {written}"
+    click.echo(text, nl=False)
+    click.echo()  # apart, since unbuffered output reports a full disk only at the next write

@@ -39,7 +39,11 @@ def _fail(message: str, status: int) -> NoReturn:
 class _Program(click.Group):
     def main(self, *arguments: Any, **settings: Any) -> Any:
         if launch().rank == 0:
-            return super().main(*arguments, **settings)
+            try:
+                return super().main(*arguments, **settings)
+            except OSError as error:  # click has dealt quietly with a closed pipe
+                sys.stdout = io.StringIO()  # or Python would fail again, flushing it at exit
+                _fail(f"Error: {error}", 1)
         # The other ranks only serve the master, which says all that there is to say.
         if not any(sys.argv[1 : 1 + len(words)] == words for words in _SHARED):
             sys.exit(0)
@@ -51,8 +55,10 @@ class _Program(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # for names in other alphabets
-        # Schedulers end a job with SIGTERM. As an exception, it lets partial output be removed.
-        signal.signal(signal.SIGTERM, lambda number, _frame: _fail("Stopped.", 128 + number))
+        # Schedulers and closing terminals send these. As exceptions, they remove partial output.
+        for ending in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(ending) != signal.SIG_IGN:  # as under nohup
+                signal.signal(ending, lambda number, _frame: _fail("Stopped.", 128 + number))
         try:
             with progress.shown():
                 return super().invoke(ctx)
@@ -66,13 +72,9 @@ class _Program(click.Group):
             module = (error.name or "").partition(".")[0]
             package = _PIP_NAMES.get(module, module)
             _fail(f"Error: This needs {package}. Install it with: pip install {package}", 1)
-        except BrokenPipeError:
-            raise  # click exits quietly
-        except OSError as error:
-            _fail(f"Error: {error}", 1)
         except KeyboardInterrupt:
             _fail("Stopped.", 130)
-        except (click.ClickException, click.exceptions.Exit):
+        except (click.ClickException, click.exceptions.Exit, OSError):
             raise
         except Exception:
             _fail(traceback.format_exc().rstrip(), 1)

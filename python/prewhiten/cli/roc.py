@@ -28,7 +28,7 @@ def roc(scores: str, false_alarm: float, output: Path | None, as_json: bool) -> 
 
     checked_false_alarm(false_alarm)
     if output:
-        from prewhiten.report.files import SCORES_FILES, write_scores
+        from prewhiten.report.files import SCORES_FILES, earlier_files_line, write_scores
         from prewhiten.report.page import PAGE
 
         require_writable_folder(output, SCORES_FILES, [scores])
@@ -51,10 +51,10 @@ def roc(scores: str, false_alarm: float, output: Path | None, as_json: bool) -> 
         "comparisons": [one.to_dict() | {"roi": None} for one in comparisons],
         "cautions": cautions,
     }
-    page = None
+    text, page = findings_text(findings, [scores_line(scores, findings.first)]), None
     if output:
         with staged_folder(output, [scores]) as folder:
             write_scores(folder, findings, table.scores, scores, summary)
         page = output / PAGE
-    text = findings_text(findings, [scores_line(scores, findings.first)])
+        text += earlier_files_line(output, None)
     options.show(as_json, summary, text, page)

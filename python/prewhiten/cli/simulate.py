@@ -11,6 +11,8 @@ from prewhiten.cli import options
 from prewhiten.cli.launcher import over_ranks
 from prewhiten.cli.simulate_field import field
 
+_CLASS_FILES = {name: f"{name}.npy" for name in ("absent", "present")}
+
 
 @click.group()
 def simulate() -> None:
@@ -61,7 +63,7 @@ def ao(scenario: str, output: Path, as_json: bool, **settings: Any) -> None:
     from prewhiten.io.atomic import require_writable_folder
 
     given = {name: value for name, value in settings.items() if value is not None}
-    require_writable_folder(output)
+    require_writable_folder(output, _CLASS_FILES.values())
     _write_classes(simulators.ao(scenario, **given), output, as_json, scenario=scenario)
 
 
@@ -76,7 +78,7 @@ def ct(output: Path, as_json: bool, **settings: Any) -> None:
     from prewhiten import simulate as simulators
     from prewhiten.io.atomic import require_writable_folder
 
-    require_writable_folder(output)
+    require_writable_folder(output, _CLASS_FILES.values())
     _write_classes(simulators.ct(**settings), output, as_json, kernel=settings["kernel"])
 
 
@@ -93,7 +95,7 @@ def adi(output: Path, as_json: bool, planets: bool, seed: int) -> None:
     from prewhiten.io.atomic import require_writable_folder, staged_folder
     from prewhiten.simulate import rotating_sky
 
-    require_writable_folder(output)
+    require_writable_folder(output, ("cube.fits", "angles.fits", "psf.fits"))
     sequence = rotating_sky.adi(planets=planets, seed=seed)
     with staged_folder(output) as folder:
         for name, values in sequence._asdict().items():
@@ -125,7 +127,7 @@ def scene(output: Path, as_json: bool, ratio: int, seed: int) -> None:
     from prewhiten.io.raster import quantized, write_raster
     from prewhiten.simulate import landscape
 
-    require_writable_folder(output)
+    require_writable_folder(output, ("coarse.tif", "fine.tif", "truth.tif"))
     images = landscape.scene(ratio=ratio, seed=seed)._asdict()
     with staged_folder(output) as folder:
         for name, values in images.items():
@@ -141,13 +143,10 @@ def _write_classes(classes: tuple[Any, Any], output: Path, as_json: bool, **desc
     from prewhiten.arrays import cases_text
     from prewhiten.io.atomic import staged_folder
 
-    files, shape = (
-        {name: output / f"{name}.npy" for name in ("absent", "present")},
-        classes[0].shape,
-    )
+    shape = classes[0].shape
     with staged_folder(output) as folder:
-        for file, cases in zip(files.values(), classes, strict=True):
-            np.save(folder / file.name, cases)
-    paths = {name: str(file) for name, file in files.items()}
+        for file, cases in zip(_CLASS_FILES.values(), classes, strict=True):
+            np.save(folder / file, cases)
+    paths = {name: str(output / file) for name, file in _CLASS_FILES.items()}
     text = f"Wrote {' and '.join(paths.values())}: each {cases_text(shape[:1], shape[1:])}."
     options.show(as_json, {**described, "shape": shape, **paths}, text)

@@ -62,7 +62,9 @@ def _real(path: Place) -> Path:
 
 def _try_writing(folder: Path, name: str) -> None:
     with scratch_for(folder) as scratch:
-        require_space(scratch / name)
+        mirror = scratch / folder.relative_to(scratch.parent)  # the folders that are yet to be made
+        mirror.mkdir(parents=True, exist_ok=True)
+        require_space(mirror / name)
 
 
 @contextmanager

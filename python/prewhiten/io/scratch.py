@@ -22,11 +22,15 @@ def scratch_for(folder: Path) -> Iterator[Path]:
     # Other machines may not see the lock, so each clears only its own.
     prefix = f".prewhiten-{zlib.crc32(os.fsencode(os.uname().nodename)):08x}-"
     for other in home.glob(f"{prefix}*"):
-        _remove_if_abandoned(other)
-    with ExitStack() as lock:
-        scratch = Path(tempfile.mkdtemp(prefix=prefix, dir=home))
-        with suppress(OSError):  # a file system without locks keeps its leftovers
-            lock.enter_context(_locked(scratch, os.O_RDONLY))
+        with suppress(OSError), _locked(other, os.O_RDONLY, wait=False):
+            shutil.rmtree(other)
+    with ExitStack() as locks:
+        while True:
+            scratch = Path(tempfile.mkdtemp(prefix=prefix, dir=home))
+            with suppress(OSError):  # a file system without locks keeps its leftovers
+                locks.enter_context(_locked(scratch, os.O_RDONLY))
+            if scratch.exists():  # or else another writer cleared it before it was locked
+                break
         try:
             yield scratch
         except OSError as error:
@@ -119,10 +123,3 @@ def _locked(path: Path, flags: int, *, wait: bool = True) -> Iterator[int]:
             fcntl.flock(descriptor, fcntl.LOCK_UN)  # a forked child may share the descriptor
     finally:
         os.close(descriptor)
-
-
-def _remove_if_abandoned(scratch: Path) -> None:
-    with suppress(OSError):
-        if any(scratch.iterdir()):  # an empty one may be about to be locked
-            with _locked(scratch, os.O_RDONLY, wait=False):
-                shutil.rmtree(scratch)

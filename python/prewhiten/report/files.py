@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 __all__ = [
     "EVALUATION_FILES",
     "SCORES_FILES",
+    "earlier_files_line",
     "write_evaluation",
     "write_report",
     "write_scores",
@@ -92,6 +93,19 @@ def write_scores(
     _save_records(folder / "results.csv", records)
     (folder / "roc.png").write_bytes(roc_png(findings.panels))
     scores_page(findings, scores, source).write(folder / PAGE)
+
+
+def earlier_files_line(folder: Path, evaluation: Evaluation | None) -> str:
+    """A line that names an earlier report's files, which this one has not replaced, or nothing."""
+    stems = {path.stem for path in folder.glob("*.npz") if path.with_suffix(".png").exists()}
+    names = {"demo.png", *EVALUATION_FILES} - {*(EVALUATION_FILES if evaluation else SCORES_FILES)}
+    if evaluation:
+        stems -= {*file_stems(evaluation.results)}
+    if isinstance(evaluation, Demo):
+        names.remove("demo.png")
+    names |= {stem + suffix for stem in stems for suffix in (".npz", ".png")}
+    kept = sorted(name for name in names if (folder / name).exists())
+    return f"\nKept in {folder}, and not from this run: {', '.join(kept)}" if kept else ""
 
 
 def _write_numbers(folder: Path, results: Mapping[str, Roc], summary: dict[str, Any]) -> None:

@@ -16,12 +16,14 @@ from numpy.typing import DTypeLike
 from prewhiten.errors import InputError
 from prewhiten.io.formats import kind_of
 from prewhiten.io.raster.image import Array, Georeferencing
+from prewhiten.io.scratch import require_space
 
 __all__ = ["quantized", "raster_writer", "require_raster_name", "write_raster"]
 
 WindowWriter = Callable[[Array, int, int], None]
 
 _BLOCK = 256  # side of a GeoTIFF's tiles
+_TAG_BYTES = 1 << 14
 
 
 def quantized(values: Array, dtype: DTypeLike, nodata: float | None) -> Array:
@@ -110,6 +112,13 @@ def _geotiff(
     import rasterio
 
     bands, height, width = shape
+    is_tiled = min(height, width) > _BLOCK
+    stored = math.prod(
+        math.ceil(side / _BLOCK) * _BLOCK if is_tiled else side for side in shape[1:]
+    )
+    size = bands * stored * np.dtype(dtype).itemsize
+    # GDAL finds a full disk only after the work, and then prints a line for every tile.
+    require_space(path, size + _TAG_BYTES)
     with warnings.catch_warnings(action="ignore"):
         dataset = rasterio.open(
             path,
@@ -122,7 +131,7 @@ def _geotiff(
             transform=rasterio.Affine(*georeferencing.transform),
             crs=georeferencing.crs,
             nodata=nodata,
-            tiled=min(height, width) > _BLOCK,
+            tiled=is_tiled,
             interleave="band",
             photometric="minisblack",
         )
@@ -140,7 +149,7 @@ def _geotiff(
         for label, values in labels.items():
             setattr(dataset, label, values)
         yield write
-    if path.stat().st_size < math.prod(shape) * np.dtype(dtype).itemsize:
+    if path.stat().st_size < size:
         raise OSError(0, "it was cut short")  # GDAL only logs a failure while closing
 
 
