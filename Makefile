@@ -48,8 +48,9 @@ format: .venv/with-lint
 	$(BIN)/ruff format
 	$(BIN)/clang-format -i $(C_FILES) docker/*.c
 
-benchmark: .venv/library
-	$(BIN)/python benchmarks/speed.py
+# Every feature beside its peer. ONLY="fit score" runs only those groups.
+benchmark: .venv/library .venv/with-peers
+	@cd benchmarks && $(BIN)/python -m speed $(ONLY)
 
 clean:
 	rm -rf .venv build

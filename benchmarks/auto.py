@@ -1,6 +1,6 @@
 """Compare `auto` with `hotelling` on noiseless ensembles, and print Markdown tables.
 
-    python benchmarks/auto.py [ao] [screens] [hcipy] [modes] [cost] [--threads N]
+    python benchmarks/auto.py [ao] [screens] [hcipy] [modes] [--threads N]
 
 Every d′ is for sequences that no fit saw, and no seed here was used in tuning `auto`.
 """
@@ -12,10 +12,8 @@ from statistics import geometric_mean
 
 import numpy as np
 
-import numpy_peers
 import prewhiten
 from prewhiten import simulate
-from speed import race, use_best_openblas
 
 READ_NOISE = 1.0
 SEED = 9000
@@ -161,36 +159,17 @@ def modes(threads, repeats=25):
         print(f"| {cases} | {len(gains)} | {kept} | {worse} | {min(gains):.2f} |", flush=True)
 
 
-def cost(threads):
-    absent, present = simulate.ao(seed=SEED)
-    flat = (cases.reshape(len(cases), -1) for cases in (absent, present))
-    room = np.ones((len(absent), absent[0].size))  # so that NumPy waits for no new pages
-    fit = partial(prewhiten.fit, absent, present, read_noise=READ_NOISE, threads=threads)
-    rivals = {
-        "NumPy's plain fit": partial(numpy_peers.plain, *flat, READ_NOISE, threads, room),
-        "`hotelling`": partial(fit, observer="hotelling"),
-        "`auto`": partial(fit, observer="auto"),
-    }
-    seconds = race(rivals, 5)
-    print("\n| Fit | Seconds | NumPy's plain fits |\n|---|---|---|")
-    for name, taken in seconds.items():
-        print(f"| {name} | {taken:.2f} | {taken / next(iter(seconds.values())):.1f} |")
-
-
 def main():
-    parts = {part.__name__: part for part in (ao, screens, hcipy, modes, cost)}
+    parts = {part.__name__: part for part in (ao, screens, hcipy, modes)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--keep-openblas", action="store_true", help="do not seek its best kernel")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(parts):
         parser.error(f"there is no part {unknown.pop()!r}")
-    if not options.keep_openblas:
-        use_best_openblas()
 
     chosen = [name for name in parts if name in (options.parts or parts)]
-    if chosen[0] not in ("modes", "cost"):
+    if chosen[0] != "modes":
         print("| Speckle | Training cases | Light | Gain for each planet | Geometric mean |")
         print("|---|---|---|---|---|")
     for name in chosen:

@@ -7,23 +7,14 @@ with the files in the page cache, and memory is the greatest peak resident size 
 """
 
 import argparse
-import re
-import subprocess
-import sys
 import tempfile
-import time
+from contextlib import chdir
 from pathlib import Path
 from statistics import median
 
 import numpy as np
 
-# Each process appends its own peak to a file as it exits.
-_PROGRAM = """
-import atexit, pathlib
-from prewhiten.cli import main
-atexit.register(lambda: open("peaks", "a").write(pathlib.Path("/proc/self/status").read_text()))
-main()
-"""
+from speed.processes import command
 
 
 def write_classes(folder, shape, dtype):
@@ -42,16 +33,9 @@ def write_classes(folder, shape, dtype):
 
 def fit(folder, ranks, options):
     """Seconds, and the peak in MiB."""
-    launcher = ["mpiexec", "-n", str(ranks)] if ranks > 1 else []
     noise = "" if "--measured" in options else "--read-noise 1"
-    arguments = f"fit a.npy p.npy {noise} -o w.npz {options}".split()
-    start = time.perf_counter()
-    command = [*launcher, sys.executable, "-c", _PROGRAM, *arguments]
-    subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-    seconds = time.perf_counter() - start
-    peaks = re.findall(r"VmHWM:\s*(\d+)", (folder / "peaks").read_text())
-    (folder / "peaks").unlink()
-    return seconds, max(map(int, peaks)) / 1024
+    with chdir(folder):
+        return command(f"fit a.npy p.npy {noise} -o w.npz {options}", ranks)()[:2]
 
 
 def compare(folder, size, runs, rounds):

@@ -1,29 +1,22 @@
-"""Every figure in docs/fusion.md.
+"""The figures of quality in docs/fusion.md.
 
     python benchmarks/fusion.py quality DATA/landsat8     Wald's protocol, against other methods
     python benchmarks/fusion.py gaps DATA/landsat8        nodata, seams and site weights
-    python benchmarks/fusion.py scene DATA/landsat8       time and memory; needs 5 GB of disk
     python benchmarks/fusion.py picture docs/fusion.png
 
 The defaults were set on the western half of the Landsat scene, so the eastern half is reported.
 """
 
 import argparse
-import os
-import shutil
-import subprocess
-import sys
 import time
 from itertools import islice, product
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
-import rasterio
 
 import fusion_peers as peers
 import prewhiten
-from prewhiten.io.raster import Georeferencing, open_raster, raster_writer
+from prewhiten.io.raster import open_raster
 
 DARK_LEVEL = 5000  # Landsat 8's level 1 counts at zero radiance
 PARTS = {
@@ -136,73 +129,6 @@ def gaps(arguments):
     )
 
 
-def write_scene(folder, source, side, tilted):
-    """The Landsat sample mirrored over and over, in 16-bit GeoTIFFs of equal extent."""
-    bands, pan = landsat(source)
-    images = {"coarse.tif": (bands[:, :600, :624], 2), "fine.tif": (pan[None, 1:1201, 1:1249], 1)}
-    for name, (image, step) in images.items():
-        size = side // step
-        place = Georeferencing((15 * step, 0, 500_000, 0, -15 * step, 4_000_000), peers.CRS)
-        rows, columns = (
-            np.pad(np.arange(n), (0, size), "symmetric")[:size] for n in image.shape[1:]
-        )
-        shape = len(image), size, size
-        with raster_writer(folder / name, shape, "uint16", place, 0 if tilted else None) as write:
-            for top in range(0, size, 256):
-                strip = image[:, rows[top : top + 256]][:, :, columns].astype("uint16")
-                if tilted:  # a square turned by 12 degrees, as a Landsat product is
-                    y, x = (
-                        np.ogrid[top : top + strip.shape[1], :size][i] / size - 0.5 for i in (0, 1)
-                    )
-                    strip *= (
-                        np.maximum(abs(0.978 * x + 0.208 * y), abs(0.978 * y - 0.208 * x)) < 0.42
-                    )
-                write(strip, top, 0)
-
-
-def measure(command, output):
-    """Seconds until the output is on disk, seconds of CPU, and peak megabytes."""
-    # A new process in between, since a child inherits its parent's peak memory.
-    watch = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=-3); "
-        "used = resource.getrusage(resource.RUSAGE_CHILDREN); "
-        "print(used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)"
-    )
-    start = time.perf_counter()
-    used = subprocess.check_output([sys.executable, "-c", watch, *map(str, command)])
-    with output.open("rb") as file:
-        os.fsync(file.fileno())
-    seconds = time.perf_counter() - start
-    output.unlink()
-    return seconds, *map(float, used.split())
-
-
-def scene(arguments):
-    with TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        write_scene(folder, arguments.path, arguments.side, arguments.tilted)
-        os.sync()
-        coarse, fine, output = (folder / f"{name}.tif" for name in ("coarse", "fine", "fused"))
-        program = shutil.which("gdal_translate")
-        print("GDAL:", program or rasterio.__gdal_version__, "Load:", os.getloadavg()[0])
-        for threads in arguments.threads:
-            recipe = folder / "brovey.vrt"
-            recipe.write_text(peers.pansharpening_vrt(coarse, fine, [0.25] * 4, "Cubic", threads))
-            copy = "import sys, rasterio.shutil as s; s.copy(*sys.argv[1:], tiled=True)"
-            gdal = [program, "-co", "TILED=YES"] if program else [sys.executable, "-c", copy]
-            ours = [sys.executable, "-m", "prewhiten", "fuse", coarse, fine, "-o", output]
-            commands = {"GDAL": [*gdal, recipe, output], "fuse": [*ours, "--threads", threads]}
-            if arguments.memory:
-                commands["fuse"] += ["--memory", arguments.memory]
-            for name, command in commands.items():
-                best = min(measure(command, output) for _ in range(arguments.repeats))
-                print(
-                    "{}, {} threads: {:.1f} s, {:.1f} s of CPU, {:.0f} MB".format(
-                        name, threads, *best
-                    )
-                )
-
-
 def picture(arguments):
     from matplotlib.figure import Figure
 
@@ -221,7 +147,7 @@ def picture(arguments):
 
 
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (quality, gaps, scene, picture)}
+    studies = {study.__name__: study for study in (quality, gaps, picture)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -229,10 +155,5 @@ if __name__ == "__main__":
     parser.add_argument("path", type=Path)
     parser.add_argument("--part", choices=PARTS, default="east")
     parser.add_argument("--ratios", type=int, nargs="+", default=[2, 4])
-    parser.add_argument("--side", type=int, default=15_000)
-    parser.add_argument("--tilted", action="store_true", help="surround the scene with nodata")
-    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
-    parser.add_argument("--memory")
-    parser.add_argument("--repeats", type=int, default=2)
     arguments = parser.parse_args()
     studies[arguments.study](arguments)

@@ -1,15 +1,13 @@
-"""Measured images: held-out AUC of several observers, and the time of a fit, as Markdown tables.
+"""Measured images: held-out AUC of several observers, as Markdown tables.
 
-    python benchmarks/measured.py [--phantom FOLDER] [--speed] [--seed N] [--rounds N]
+    python benchmarks/measured.py [--phantom FOLDER] [--seed N] [--rounds N]
 
-FOLDER holds the FDA's LCD_CT sample scans, as dose_010 and dose_100. --speed needs scikit-learn.
+FOLDER holds the FDA's LCD_CT sample scans, as dose_010 and dose_100.
 """
 
 import argparse
-import time
 from functools import partial
 from pathlib import Path
-from statistics import median
 
 import numpy as np
 from scipy.special import ndtr
@@ -105,43 +103,14 @@ def phantom(folder, rng, rounds):
     row("Both", "All", *np.mean(means, axis=0).tolist())
 
 
-def speed(rng):
-    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-
-    cases = rng.normal(size=(2, 100, 64, 64)) + rng.normal(size=(2, 100, 1, 64))
-    flat, truth = cases.reshape(200, -1), np.repeat([0, 1], 100)
-
-    def seconds(call, rounds):
-        times = []
-        for _ in range(rounds):
-            start = time.perf_counter()
-            call()
-            times.append(time.perf_counter() - start)
-        return median(times)
-
-    table("Fit at 4,096 pixels and 100 + 100 cases", "Milliseconds")
-    for name in ("hotelling", "auto", "cho-lg"):
-        fit = lambda name=name: prewhiten.fit(*cases, measured=True, observer=name)  # noqa: E731
-        row(f"`{name}`", f"{1e3 * seconds(fit, 15):.1f}")
-    for solver in ("lsqr", "eigen"):
-        peer = LinearDiscriminantAnalysis(solver=solver, shrinkage="auto")
-        row(
-            f"scikit-learn, `{solver}`",
-            f"{1e3 * seconds(lambda p=peer: p.fit(flat, truth), 1):.0f}",
-        )
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--phantom", type=Path)
-    parser.add_argument("--speed", action="store_true")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--rounds", type=int, default=20)
     options = parser.parse_args()
     rng = np.random.default_rng(options.seed)
-    if options.speed:
-        speed(rng)
-    elif options.phantom:
+    if options.phantom:
         phantom(options.phantom, rng, options.rounds)
     else:
         simulated(rng, options.rounds)

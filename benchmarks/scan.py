@@ -1,31 +1,26 @@
 """`scan` beside VIP on the beta Pictoris sequence, as Markdown tables.
 
-    python benchmarks/scan.py FOLDER [detectability] [calibration] [speed] [scaling]
+    python benchmarks/scan.py FOLDER [detectability] [calibration]
 
 FOLDER holds naco_betapic_cube.fits, _pa.fits and _psf.fits from the VIP_extras repository. The
-comparisons need vip_hci and opencv-python-headless; scaling needs Linux.
+comparisons need the `peers` extra.
 """
 
 import argparse
-import re
-import subprocess
-import sys
-import tempfile
-import time
 import warnings
 from itertools import product
 from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import geometric_mean
 
 import numpy as np
 from astropy.io import fits
 from scipy import ndimage
-from threadpoolctl import threadpool_limits
 
 import prewhiten
 from markdown_tables import row, table
+from speed.scripts.scan import FWHM, annular_pca
 
-STAR, FWHM = (51, 51), 4.8
+STAR = 51, 51
 RADII = (8, 12, 17, 23, 30, 37)
 DISTANCE = np.hypot(*(np.indices((101, 101)) - 51))
 STRENGTH = 4  # of a fake, in our errors: near the limit, where it matters
@@ -64,31 +59,15 @@ class Study:
         return [max(float(np.mean(one)), 1e-3) for one in rises.values()]
 
 
-def annular_pca(cube, angles, high_pass, components, rotation):
-    from vip_hci.psfsub import pca_annular
-
-    centred = cube[:, 2:, 2:]  # VIP wants the star in the middle
-    centred = centred - ndimage.gaussian_filter(centred, (0, high_pass, high_pass))
-    image = pca_annular(
-        centred,
-        angles,
-        ncomp=components,
-        delta_rot=rotation,
-        fwhm=FWHM,
-        asize=5,
-        radius_int=4,
-        imlib="opencv",
-        interpolation="lanczos4",
-        collapse="mean",
-        verbose=False,
-    )
+def pca_image(cube, angles, *settings):
+    image = annular_pca(cube[:, 2:, 2:], angles, *settings)  # with the star in the middle
     return np.pad(np.nan_to_num(image), ((2, 0), (2, 0)))
 
 
 def pca_detectability(study, settings, bands, count=None):
     """For each band-pass filter of the final image."""
     images = [
-        annular_pca(one, study.angles, *settings) for one in (study.clean, *study.cubes[:count])
+        pca_image(one, study.angles, *settings) for one in (study.clean, *study.cubes[:count])
     ]
     found = {}
     for narrow, wide in bands:
@@ -152,72 +131,10 @@ def calibration(clean, psf, angles):
     )
 
 
-def speed(cube, clean, psf, angles):
-    from vip_hci.invprob import FastPACO
-
-    def paco():
-        peer = FastPACO(
-            cube=cube[:, 2:, 2:], angles=angles, psf=psf, fwhm=FWHM, pixscale=1, verbose=False
-        )
-        peer.run(cpu=2, imlib="opencv", keep_center=False, use_subpixel_psf_astrometry=False)
-
-    def single(call):
-        with threadpool_limits(1):
-            call()
-
-    def pca():
-        annular_pca(cube, angles, 2, 10, 0.3)
-
-    runs = {
-        "`scan`, fitting and removing the planet": lambda: prewhiten.scan(cube, psf, angles=angles),
-        "`scan`, with no source to remove": lambda: prewhiten.scan(clean, psf, angles=angles),
-        "VIP's annular PCA": pca,
-        "VIP's annular PCA, one BLAS thread": lambda: single(pca),
-    }
-    times = {name: [] for name in runs}
-    for _, (name, call) in product(range(7), runs.items()):
-        times[name].append(seconds(call))
-    table("Work", "Seconds")
-    for name, taken in times.items():
-        row(name, median(taken))
-    row("VIP's FastPACO", seconds(paco))
-
-
-def seconds(call):
-    start = time.perf_counter()
-    call()
-    return time.perf_counter() - start
-
-
-def scaling(cube, psf, angles):
-    """Whole commands, on the sequence tiled or repeated with fresh noise."""
-    rng = np.random.default_rng(0)
-    program = "import atexit; from prewhiten.cli import main; "
-    program += "atexit.register(lambda: print(open('/proc/self/status').read())); main()"
-    wide = rng.normal(0, 3, (61, 319, 319))
-    wide[:, 109:210, 109:210] = cube
-    long = cube.repeat(10, axis=0) + rng.normal(0, 3, (610, 101, 101))
-    between = np.interp(np.arange(610) / 10 - 0.45, np.arange(61), angles)
-    table("Cube", "Seconds", "Peak, MiB")
-    with tempfile.TemporaryDirectory() as folder:
-        for values, turns in ((cube, angles), (wide, angles), (long, between)):
-            for name, array in {"cube": np.float32(values), "psf": psf, "angles": turns}.items():
-                np.save(Path(folder, name), array)
-            words = ["scan", "cube.npy", "--psf", "psf.npy", "--angles", "angles.npy", "-o", "out"]
-            start = time.perf_counter()
-            status = subprocess.check_output(
-                [sys.executable, "-c", program, *words], cwd=folder, text=True
-            )
-            peak = int(re.search(r"VmHWM:\s*(\d+)", status)[1]) // 1024
-            row(" x ".join(map(str, values.shape)), time.perf_counter() - start, peak)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
-    parser.add_argument(
-        "parts", nargs="*", default=["detectability", "calibration", "speed", "scaling"]
-    )
+    parser.add_argument("parts", nargs="*", default=["detectability", "calibration"])
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     cube, psf, angles = (
@@ -232,8 +149,6 @@ def main():
     parts = {
         "detectability": lambda: detectability(clean, psf, angles),
         "calibration": lambda: calibration(clean, psf, angles),
-        "speed": lambda: speed(cube, clean, psf, angles),
-        "scaling": lambda: scaling(cube, psf, angles),
     }
     for part in options.parts:
         parts[part]()
