@@ -19,8 +19,11 @@ Source = ArrayLike | str | os.PathLike[str]
 
 def split_source(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
     """Split ``file.npz:name`` into the path and the name of an array in it."""
+    if not os.fspath(source):  # as a Path, it would be the working folder
+        raise InputError("A file's name is empty; give a path.")
     path, colon, wanted = os.fspath(source).rpartition(":")
-    if colon and path and not Path(source).exists() and Path(path).exists():
+    # Path.exists would raise for a name that is too long.
+    if colon and not os.path.exists(source) and os.path.exists(path):  # noqa: PTH110
         return Path(path), wanted
     return Path(source), None
 
