@@ -21,6 +21,9 @@ from prewhiten.errors import InputError
 __all__ = ["ScoreTable", "read_labels", "read_numbers", "read_scores", "save_table", "write_table"]
 
 _DELIMITERS = ",;\t"
+_MOST_BYTES = 256 << 20
+_MOST_CELLS = 10_000_000
+_MOST_COLUMNS = 1000
 # pandas writes its index under an empty header, which it reads back as "Unnamed: 0".
 _NOT_SCORES = re.compile(
     r"truth|group|object|case|trial|file|id|name|(comment|note|remark)s?|unnamed: \d+"
@@ -38,6 +41,8 @@ _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d?\d?[.,]\d{3}")
 _SPACED_THOUSANDS = re.compile(r"[+-]?[1-9]\d?\d?([\s'\u2019]\d{3})+([.,]\d+)?")
 # Where a formula could start. Spreadsheets in some countries also split cells at ; or a tab.
 _FORMULA = re.compile(r"^(?=[\t\r]|\s*[=+@-])|(?<=[;\t])(?=[ \"]*[=+@-])")
+# As a row number, a comma and a whole angle would be written: bare, with no leading zero.
+_MAYBE_TWO = re.compile(r"\s*(?!-0,)[+-]?\d+,(0|[1-9]\d*)[,\s]*")
 _HEADING = re.compile(r"(?!nan|inf)[^\W\d]", re.IGNORECASE)  # starts with a letter
 
 
@@ -119,7 +124,8 @@ def read_labels(path: str | PathLike[str]) -> list[str]:
 
 def read_numbers(path: Path) -> Floats:
     """Read a list of numbers: one on each line, or all on one. Lines of words may come first."""
-    lines = [(n, one.strip(' \t\n,;"')) for n, one in enumerate(io.StringIO(_read_text(path)), 1)]
+    written = _read_text(path).split("\n")
+    lines = [(n, line.strip(' \t,;"')) for n, line in enumerate(written, start=1)]
     lines = [(n, line) for n, line in lines if line and not line.startswith("#")]
     lines = [*dropwhile(lambda pair: _HEADING.match(pair[1]), lines)]
     # In a single row, commas part the numbers unless something else does.
@@ -132,10 +138,12 @@ def read_numbers(path: Path) -> Floats:
             "is more than one value; keep one column, with a number on each line."
         )
     mark = "," if any("," in cell.text for cell in cells) else "."
-    counts = [cell.text.partition(",")[0] for cell in cells]
-    if mark == "," and any(counts == [*map(str, range(n, n + len(cells)))] for n in (0, 1)):
+    if cells and all(
+        _MAYBE_TWO.fullmatch(written[cell.line - 1]) and "," in cell.text for cell in cells
+    ):
         raise cells[0].error(
-            "may be a row number and a value; keep one column, with decimal points."
+            "may be two whole numbers, or one with a decimal comma; keep one column, with decimal "
+            "points."
         )
     for cell in cells:
         if not _NUMBER[mark].fullmatch(_plain(cell)) or (mark == "," and "." in cell.text):
@@ -169,7 +177,12 @@ def _written(value: object) -> object:
 def _read_text(path: Path) -> str:
     remedy = "save the table as 'CSV UTF-8'."
     try:
-        content = path.read_bytes()
+        content = bytearray()
+        with path.open("rb") as stream:  # it may be a pipe, whose size is not known
+            while len(content) <= _MOST_BYTES and (piece := stream.read(1 << 20)):
+                content += piece
+        if len(content) > _MOST_BYTES:
+            raise _too_large(path, f"{_MOST_BYTES >> 20} MiB")
         # JSON's rule suits any text: UTF-8, unless it starts as UTF-16 or UTF-32 does.
         text = io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content)).read()
     except OSError as error:
@@ -181,7 +194,16 @@ def _read_text(path: Path) -> str:
         raise InputError(f"{path} is binary, not UTF-8 text; {remedy}")
     if not re.search(rf'[^\s"{_DELIMITERS}]', text):
         raise InputError(f"{path} is empty; give a file with a line for each case.")
+    if sum(map(text.count, "\n \t;,")) > 2 * _MOST_CELLS:  # a space or decimal comma is in many
+        raise _too_large(path, f"{_MOST_CELLS:,} cells")
     return text
+
+
+def _too_large(path: Path, limit: str) -> InputError:
+    return InputError(
+        f"{path} is too large for a table: the limit is {limit}. Keep only the columns that are "
+        "needed, or give the values as arrays in Python."
+    )
 
 
 def _rows(
@@ -223,12 +245,17 @@ def _find_header(text: str, name: str) -> _Header | None:
 
 def _columns(path: Path, text: str, header_line: int, delimiter: str) -> dict[str, list[_Cell]]:
     """The cells under each header that is not empty, keyed by that header in lower case."""
-    (_, headers), *rows = _rows(path, text, delimiter, header_line)
-    if not rows:
-        raise InputError(f"{path} has nothing below its header; add a row for each case.")
+    rest = _rows(path, text, delimiter, header_line)
+    _, headers = next(rest)
     last_named = max(index for index, header in enumerate(headers) if header)
+    if last_named >= _MOST_COLUMNS:
+        raise _too_large(path, f"{_MOST_COLUMNS:,} columns")
+    if (text.count("\n") - header_line) * (last_named + 1) > _MOST_CELLS:
+        raise _too_large(path, f"{_MOST_CELLS:,} cells")
+    if not (rows := [*rest]):
+        raise InputError(f"{path} has nothing below its header; add a row for each case.")
     for line, row in rows:
-        row += [""] * (len(headers) - len(row))
+        row += [""] * (last_named + 1 - len(row))
         # Digits after the last named column may be the second half of a number such as 1,5.
         split = delimiter == "," and any(map(str.isdigit, row[last_named + 1 :]))
         if split or any(row[len(headers) :]):

@@ -1,5 +1,6 @@
 """DICOM files and series, as stacks of their frames in physical units."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,7 +8,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import pydicom
 from pydicom import uid
 from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.processing import apply_color_lut, apply_modality_lut
@@ -17,9 +17,10 @@ from prewhiten.arrays import shape_text
 from prewhiten.errors import InputError
 from prewhiten.io.formats.choice import source_text
 from prewhiten.io.formats.dicom_frames import Frame, frames_of, in_order
+from prewhiten.io.formats.dicom_headers import Headers
 from prewhiten.io.formats.failures import reading
 from prewhiten.io.formats.values import grey, scaled
-from prewhiten.io.limits import require_room
+from prewhiten.io.limits import require_memory, require_room
 from prewhiten.io.stack import stack
 from prewhiten.io.stored import Stored
 from prewhiten.progress import track
@@ -47,7 +48,8 @@ def read(path: Path, name: str, wanted: str | None) -> Stored:
 
 def read_series(source: Path, paths: Sequence[Path], wanted: str | None) -> Stored:
     """Stack the only series among `paths`, the wanted one, or all of them one after another."""
-    files = [file for path in track(paths, "Opening") if (file := _opened(path))]
+    headers = Headers()
+    files = [file for path in track(paths, "Opening") if (file := _opened(path, headers))]
     if not files:
         raise InputError(
             f"{source} holds no DICOM images, only an index, reports or plans; "
@@ -55,6 +57,7 @@ def read_series(source: Path, paths: Sequence[Path], wanted: str | None) -> Stor
         )
     chosen = _chosen(source, files, wanted)
     images: dict[Frame, Stored] = {}
+    require_memory(source, sum(math.prod(file.shape) for series in chosen for file in series))
     order: list[Frame] = []
     for series in chosen:
         found = {frame: image for file in track(series, "Reading") for frame, image in _read(file)}
@@ -66,10 +69,10 @@ def read_series(source: Path, paths: Sequence[Path], wanted: str | None) -> Stor
     return stack(name, [images[f] for f in order], names if len(set(names)) == len(names) else ())
 
 
-def _opened(path: Path) -> _File | None:
+def _opened(path: Path, headers: Headers) -> _File | None:
     """The file's header, or None if it is not meant to hold an image."""
     with reading(path, "DICOM"):
-        header = pydicom.dcmread(path, defer_size=1 << 14, force=True)
+        header = headers.read(path)
         if not any(field in header for field in _PIXEL_FIELDS):
             # A header that is cut short reads without error, and its slice must not go missing.
             kind = header.get("SOPClassUID") or header.file_meta.get("MediaStorageSOPClassUID")

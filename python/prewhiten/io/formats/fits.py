@@ -11,7 +11,8 @@ import numpy as np
 from astropy.io import fits
 
 from prewhiten.io.formats.choice import pick
-from prewhiten.io.formats.values import Span, holds, on_disk, scaled
+from prewhiten.io.formats.outline import Span
+from prewhiten.io.formats.values import holds, on_disk, scaled
 from prewhiten.io.limits import require_room, unpacked
 from prewhiten.io.stored import Stored
 

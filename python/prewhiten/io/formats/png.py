@@ -16,9 +16,9 @@ from prewhiten.io.formats.values import grey
 from prewhiten.io.limits import require_likely
 from prewhiten.io.stored import Stored
 
-__all__ = ["decoded", "read"]
+__all__ = ["decoded", "is_colour", "read"]
 
-_BIT_DEPTH = 24  # its place in the file
+_BIT_DEPTH, _COLOUR_TYPE = 24, 25  # their places in the file
 _FIRST_CHUNK = 8
 
 
@@ -26,6 +26,12 @@ def read(path: Path, name: str, wanted: str | None) -> Stored:
     require_unnamed(path, wanted)
     values = decoded(path)
     return Stored.of(name, grey(name, values) if values.ndim == 3 else values)
+
+
+def is_colour(path: Path) -> bool:
+    """Whether it stores red, green and blue, with or without alpha."""
+    with path.open("rb") as stream:
+        return stream.read(_COLOUR_TYPE + 1)[_COLOUR_TYPE:] in (b"\2", b"\6")
 
 
 def decoded(path: Path) -> NDArray[Any]:

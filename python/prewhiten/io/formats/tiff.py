@@ -2,7 +2,8 @@
 
 import logging
 import math
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from prewhiten.io.limits import beside, require_likely, require_memory
 from prewhiten.io.stack import stack
 from prewhiten.io.stored import Stored
 
-__all__ = ["decoded", "read"]
+__all__ = ["decoded", "opened", "read"]
 
 # tifffile logs these as mere warnings, and returns zeros for what it lacks.
 _LOSSES = ("missing", "failed to read", "segments", "invalid offset")
@@ -25,11 +26,9 @@ _INCIDENTAL_TAGS = ("DateTime", "DocumentName", "PageName")
 
 
 def read(path: Path, name: str, wanted: str | None) -> Stored:
-    with held_log("tifffile") as log, TiffFile(path, is_ndtiff=False) as file:
-        _require_parts_beside(path, file)
+    with opened(path) as file:
         every: list[Any] = [one for one in file.series if not one.keyframe.is_reduced]
         every = every or file.series
-        _require_whole(log)
         shapes = {str(number): one.shape for number, one in enumerate(every)}
         # A file that was written a page at a time has a series for each page.
         is_paged = len(set(shapes.values())) == 1 and {one.axes for one in every} <= {"YX", "YXS"}
@@ -38,8 +37,18 @@ def read(path: Path, name: str, wanted: str | None) -> Stored:
             stored = stack(name, [_values(path, name, one) for one in every])
         else:
             stored = _values(path, name, every[int(pick(path, shapes, wanted))])
-        _require_whole(log)
         return _calibrated(stored, file.imagej_metadata or {})
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Any]:
+    """The file. A loss that tifffile only logs is raised, in place of any error that follows."""
+    with held_log("tifffile") as log, TiffFile(path, is_ndtiff=False) as file:
+        _require_parts_beside(path, file)
+        try:
+            yield file
+        finally:
+            _require_whole(log)
 
 
 def _require_parts_beside(path: Path, file: Any) -> None:

@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from prewhiten.errors import InputError
+from prewhiten.io.formats.outline import Span
 from prewhiten.io.lazy import FileArray
 from prewhiten.io.stored import Stored
 from prewhiten.native import is_readable
 
 __all__ = [
     "DescribedArray",
-    "Span",
     "grey",
     "holds",
     "on_disk",
@@ -25,8 +25,6 @@ __all__ = [
     "scaled",
     "shape_from_xy",
 ]
-
-Span = tuple[int, int]  # a first byte, and the one after the last
 
 
 @dataclass(frozen=True, eq=False)

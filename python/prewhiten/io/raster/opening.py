@@ -2,6 +2,7 @@
 
 import math
 import os
+import shlex
 import threading
 from dataclasses import replace
 from numbers import Real
@@ -13,8 +14,10 @@ import numpy as np
 from prewhiten.arrays import shape_text
 from prewhiten.errors import InputError
 from prewhiten.io.formats import kind_of
-from prewhiten.io.formats.failures import held_log, reading
+from prewhiten.io.formats.failures import reading
+from prewhiten.io.formats.values import require_bytes
 from prewhiten.io.lazy import FileArray
+from prewhiten.io.limits import require_likely
 from prewhiten.io.raster.border import find_footprint
 from prewhiten.io.raster.image import Array, Georeferencing, Raster
 from prewhiten.io.sources import Source, read
@@ -23,7 +26,8 @@ from prewhiten.io.stored import Stored
 __all__ = ["open_raster"]
 
 _GEO_TAGS = (33550, 33922, 34264, 34735, 42113)  # scale, tie points, matrix, keys, nodata
-_GDAL_SUFFIXES = (".jp2", ".vrt", ".img")
+# Left to choose, GDAL goes by the content, which may send it to other files or to the network.
+_DRIVERS = {".jp2": "JP2OpenJPEG", ".img": "ENVI"}
 
 
 def open_raster(
@@ -40,7 +44,7 @@ def open_raster(
     if isinstance(source, Raster):
         return source if nodata is None else replace(source, nodata=nodata, footprint=None)
     raster = None
-    if isinstance(source, str | os.PathLike) and os.access(source, os.R_OK):
+    if isinstance(source, str | os.PathLike) and os.path.isfile(source):  # noqa: PTH113
         raster = _open_picture(Path(source))
     raster = raster or _from_stored(read(source, role))
     if nodata is not None:
@@ -54,29 +58,40 @@ def open_raster(
 
 def _open_picture(path: Path) -> Raster | None:
     """Open what `io.sources` would strip of its map, or turn from colour to grey."""
-    if not path.is_file():
+    if not os.access(path, os.R_OK):
         return None
-    if path.suffix.lower() in _GDAL_SUFFIXES:
-        return _open_with_gdal(path, path.suffix.lower())
-    colours = None
+    suffix, colours = path.suffix.lower(), None
+    if suffix == ".vrt":
+        raise InputError(
+            f"{path} is a list of other files and addresses, which are never followed. Make one "
+            f"file of it with: gdal_translate {shlex.quote(str(path))} image.tif"
+        )
+    if suffix in _DRIVERS:
+        return _open_with_gdal(path, _DRIVERS[suffix])
     if kind_of(path) == "TIFF":
-        from tifffile import PHOTOMETRIC, TiffFile
+        from tifffile import PHOTOMETRIC
 
-        with reading(path, "TIFF"), held_log("tifffile"), TiffFile(path) as file:
+        from prewhiten.io.formats import tiff
+
+        with reading(path, "TIFF"), tiff.opened(path) as file:
             page = file.pages.first
             sidecars = path.with_suffix(".tfw"), Path(f"{path}.aux.xml"), Path(f"{path}.msk")
-            if any(tag in page.tags for tag in _GEO_TAGS) or any(map(Path.exists, sidecars)):
-                return _open_with_gdal(path, "GeoTIFF")
-            if len(file.pages) == 1 and "S" in page.axes and page.photometric == PHOTOMETRIC.RGB:
-                colours = np.moveaxis(page.asarray(), page.axes.index("S"), 0)
+            is_placed = any(tag in page.tags for tag in _GEO_TAGS) or any(
+                map(Path.exists, sidecars)
+            )
+            is_colour = "S" in page.axes and page.photometric == PHOTOMETRIC.RGB
+            if not is_placed and is_colour and len(file.pages) == 1:
+                values = tiff.decoded(path, file.series[0]).reshape(page.shape)
+                colours = np.moveaxis(values, page.axes.index("S"), 0)
+        if is_placed:
+            return _open_with_gdal(path, "GTiff")
     elif kind_of(path) == "PNG":
-        from PIL import Image
+        from prewhiten.io.formats import png
 
-        with reading(path, "PNG"), Image.open(path) as image:
-            if image.mode == "RGB":
-                colours = np.moveaxis(np.asarray(image), -1, 0)
-            elif image.mode == "RGBA":
-                colours = _without_alpha(np.moveaxis(np.asarray(image), -1, 0))
+        with reading(path, "PNG"):
+            if png.is_colour(path):
+                samples = np.moveaxis(png.decoded(path), -1, 0)
+                colours = samples if len(samples) == 3 else _without_alpha(samples)
     return None if colours is None else _from_stored(Stored.of(str(path), colours))
 
 
@@ -106,21 +121,39 @@ def _from_stored(stored: Stored) -> Raster:
     return Raster(stored.name, shape, dtype, window, is_flat=len(given) == 2)
 
 
-def _open_with_gdal(path: Path, kind: str) -> Raster:
+def _open_with_gdal(path: Path, driver: str) -> Raster:
+    import rasterio
+
+    with reading(path, driver):
+        # GDAL opens a mask beside the file with any driver, and overviews too if they are allowed.
+        for other in path.parent.iterdir():
+            if other.name.lower() == f"{path.name}.msk".lower():
+                with reading(other, "GTiff"):
+                    rasterio.open(other.absolute(), driver="GTiff").close()
+        dataset = rasterio.open(path.absolute(), driver=driver, OVERVIEW_LEVEL="NONE")
+        if not dataset.count or "complex" in dataset.dtypes[0]:
+            raise InputError(f"{path} holds no bands of real numbers; give intensities.")
+        pixel_bytes = dataset.count * np.dtype(dataset.dtypes[0]).itemsize
+        pixels = max(map(math.prod, (dataset.shape, *dataset.block_shapes)))
+        require_likely(path, pixels * pixel_bytes, path.stat().st_size)
+        if driver == "ENVI":  # GDAL takes a short file for a sparse one, and gives zeros
+            offset = int(dataset.tags(ns="ENVI").get("header_offset", 0))
+            require_bytes(offset + pixels * pixel_bytes, path.stat().st_size)
+        return _from_dataset(path, dataset)
+
+
+def _from_dataset(path: Path, dataset: Any) -> Raster:
     import rasterio
     from rasterio.enums import ColorInterp, MaskFlags
 
-    with reading(path, kind):
-        dataset = rasterio.open(path.resolve())
-        transform = dataset.transform
+    transform = dataset.transform
     bands = [
         band
         for band, meaning in zip(dataset.indexes, dataset.colorinterp, strict=True)
         # GDAL labels any fourth 8-bit band as alpha, although it is often near infrared.
         if meaning != ColorInterp.alpha or not _is_opacity(dataset, band)
     ]
-    if not bands or "complex" in dataset.dtypes[0]:
-        raise InputError(f"{path} holds no bands of real numbers; give intensities.")
+    bands = bands or [*dataset.indexes]
     flags = dataset.mask_flag_enums[0]
     has_mask = MaskFlags.per_dataset in flags
     has_mask &= MaskFlags.alpha not in flags or len(bands) < dataset.count
@@ -157,6 +190,5 @@ def _open_with_gdal(path: Path, kind: str) -> Raster:
 
 def _is_opacity(dataset: Any, band: int) -> bool:
     """Nearly all of a true alpha band is either clear or opaque."""
-    with reading(Path(dataset.name), "GeoTIFF"):
-        sample = dataset.read(band, out_shape=(min(64, dataset.height), min(64, dataset.width)))
+    sample = dataset.read(band, out_shape=(min(64, dataset.height), min(64, dataset.width)))
     return bool(np.mean((sample == 0) | (sample == sample.max())) > 0.9)
