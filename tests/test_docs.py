@@ -50,7 +50,9 @@ def same_number(quoted, printed):
 def same_line(quoted, printed):
     """Whether the words agree, and the numbers do as far as CPUs and libraries let them."""
     quoted, printed = (NUMBER.split(" ".join(line.split())) for line in (quoted, printed))
-    return quoted[::2] == printed[::2] and all(map(same_number, quoted[1::2], printed[1::2]))
+    return quoted[::2] == printed[::2] and all(
+        map(same_number, quoted[1::2], printed[1::2], strict=True)
+    )
 
 
 def first_line_missing(quoted, printed):

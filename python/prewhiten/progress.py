@@ -4,11 +4,9 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
 
 __all__ = ["shown", "track"]
 
-Step = TypeVar("Step")
 
 _wanted = ContextVar("progress wanted", default=False)
 
@@ -23,7 +21,7 @@ def shown() -> Iterator[None]:
         _wanted.reset(token)
 
 
-def track(steps: Iterable[Step], label: str, total: int | None = None) -> Iterable[Step]:
+def track[Step](steps: Iterable[Step], label: str, total: int | None = None) -> Iterable[Step]:
     """Return `steps`, wrapped in a bar if one is wanted. Quick loops never draw theirs."""
     if not (_wanted.get() and sys.stderr.isatty()):
         return steps

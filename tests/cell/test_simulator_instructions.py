@@ -121,7 +121,7 @@ def test_random_operands_follow_the_definition(mnemonic):
     operands = [[[lane() for _ in range(128 // bits)] for _ in "abc"] for _ in range(300)]
     code = f"{mnemonic} $12, $10, $11"
     results = evaluate([(code, dict(enumerate(map(join, abc), 10)), 12) for abc in operands])
-    assert results == [join(map(define, *abc)) for abc in operands]
+    assert results == [join(map(define, *abc, strict=True)) for abc in operands]
 
 
 # Each names `buffer + 0x1000`: the low four bits are dropped, and addresses wrap at 256 KiB.

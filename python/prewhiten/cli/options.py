@@ -3,11 +3,11 @@
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+type Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
 def number_or_file(_context: click.Context, _option: click.Parameter, text: str | None) -> Any:
@@ -56,12 +56,12 @@ scenario = click.option(
 )
 
 
-def output(metavar: str, description: str, **settings: Any) -> Callable[[Command], Command]:
+def output(metavar: str, description: str, **settings: Any) -> Decorator:
     path = click.Path(path_type=Path)
     return click.option("-o", "--output", type=path, metavar=metavar, help=description, **settings)
 
 
-def fitting(*, repeat: bool) -> Callable[[Command], Command]:
+def fitting(*, repeat: bool) -> Decorator:
     """The options of fit. With `repeat`, there may be several observers and regions."""
     more = " Repeat it for several." * repeat
     options = [
@@ -104,7 +104,7 @@ def fitting(*, repeat: bool) -> Callable[[Command], Command]:
         ),
     ]
 
-    def decorate(command: Command) -> Command:
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         for option in reversed(options):
             command = option(command)
         return command

@@ -22,7 +22,7 @@ def simulate() -> None:
 simulate.add_command(field)
 
 
-def _setting_option(setting: "Field[Any]") -> click.Option:
+def _setting_option(setting: Field[Any]) -> click.Option:
     name, description = setting.name.replace("_", "-"), setting.metadata["help"]
     if setting.type is bool:
         return click.Option([f"--{name}/--no-{name}"], default=None, help=description)

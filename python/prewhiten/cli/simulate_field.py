@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from prewhiten.cli import options
-from prewhiten.cli.options import Command
+from prewhiten.cli.options import Decorator
 
 _MOST_POSITIONS = 20  # in the text
 
@@ -20,7 +20,7 @@ def _one_or_two(kind: type) -> Callable[[str], Any]:
     return number_or_pair
 
 
-def _for_each_axis(name: str, description: str) -> Callable[[Command], Command]:
+def _for_each_axis(name: str, description: str) -> Decorator:
     return click.option(name, type=_one_or_two(float), metavar="X|V,H", help=description)
 
 

@@ -28,10 +28,10 @@ class Vectors(NamedTuple):
     means: Floats  # (terms, pixels)
     whitener: Floats
 
-    def of(self, pixels: slice) -> "Vectors":
+    def of(self, pixels: slice) -> Vectors:
         return Vectors(self.means[:, pixels], self.whitener[pixels])
 
-    def set(self, pixels: slice, found: "Vectors") -> None:
+    def set(self, pixels: slice, found: Vectors) -> None:
         self.means[:, pixels], self.whitener[pixels] = found
 
     def factor(self, slabs: Sequence[Slab]) -> native.Factor:

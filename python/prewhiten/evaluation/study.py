@@ -155,7 +155,7 @@ class _Plan(NamedTuple):
         seed: int,
         *,
         measured: bool,
-    ) -> "_Plan":
+    ) -> _Plan:
         asked = [
             Request.parse(one, Method.of(method), measured=measured) for one in _listed(observer)
         ]

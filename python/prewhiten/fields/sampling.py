@@ -1,7 +1,7 @@
 """Reading an image of any size: a sample of blocks to learn from, and tiles to score."""
 
 from collections.abc import Iterator
-from itertools import product
+from itertools import pairwise, product, starmap
 from math import isqrt
 
 import numpy as np
@@ -57,7 +57,7 @@ def haloed_tiles(raster: Raster, halo: int) -> Iterator[tuple[Window, Floats, Wi
 def _windows(raster: Raster, side: int) -> list[Window]:
     """Nearly equal, so that none is a sliver."""
     edges = (np.linspace(0, n, -(-n // side) + 1).astype(int).tolist() for n in raster.shape[1:])
-    rows, columns = (list(map(slice, one, one[1:])) for one in edges)
+    rows, columns = (list(starmap(slice, pairwise(one))) for one in edges)
     return list(product(rows, columns))
 
 

@@ -1,6 +1,6 @@
 """Sums over a window that slides across an image. Nothing lies beyond the edge."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,6 @@ from prewhiten.arrays import Floats
 __all__ = ["Mask", "box_maximum", "box_sum", "correlate", "everywhere_within", "textured"]
 
 Mask = NDArray[np.bool_]
-Value = TypeVar("Value", bound=np.generic)
 
 
 def box_sum(image: NDArray[Any], size: int | tuple[int, int]) -> Floats:
@@ -22,7 +21,7 @@ def box_sum(image: NDArray[Any], size: int | tuple[int, int]) -> Floats:
     return sums
 
 
-def box_maximum(image: NDArray[Value], side: int) -> NDArray[Value]:
+def box_maximum[Value: np.generic](image: NDArray[Value], side: int) -> NDArray[Value]:
     """For small odd sides, several times as fast as SciPy's filter. Of a mask, it is a dilation."""
     for _ in range(2):
         grown = image.copy(order="K")
@@ -38,7 +37,9 @@ def everywhere_within(mask: Mask, side: int) -> Mask:
     return ~box_maximum(np.pad(~mask, 1, constant_values=True), side)[1:-1, 1:-1]
 
 
-def correlate(channels: NDArray[Value], *filters: Floats) -> list[NDArray[Value]]:
+def correlate[Value: np.generic](
+    channels: NDArray[Value], *filters: Floats
+) -> list[NDArray[Value]]:
     """Each filter's output, summed over channels. All are channels x n x n, with n odd."""
     _, rows, columns = channels.shape
     longest = max(one.shape[-1] for one in filters)

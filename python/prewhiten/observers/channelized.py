@@ -86,7 +86,7 @@ class Moments(NamedTuple):
     covariance: Floats  # (j, c, j, c)
 
     @classmethod
-    def measured(cls, classes: list[Floats], signal: Floats | None) -> "Moments":
+    def measured(cls, classes: list[Floats], signal: Floats | None) -> Moments:
         """K is the mean of the classes' covariances. `signal` is the signal's own output."""
         difference = (
             classes[-1].mean(axis=0) - classes[0].mean(axis=0) if signal is None else signal

@@ -29,7 +29,7 @@ class Grid(NamedTuple):
     x: Floats
 
     @classmethod
-    def about(cls, shape: tuple[int, int], row: float, column: float) -> "Grid":
+    def about(cls, shape: tuple[int, int], row: float, column: float) -> Grid:
         return cls(
             np.arange(shape[0], dtype=float) - row, np.arange(shape[1], dtype=float) - column
         )

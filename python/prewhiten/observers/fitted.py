@@ -21,7 +21,7 @@ class Method(NamedTuple):
     settings: Mapping[str, Any] = MappingProxyType({})
 
     @classmethod
-    def of(cls, name: str, checkpoint: str | os.PathLike[str] | None = None) -> "Method":
+    def of(cls, name: str, checkpoint: str | os.PathLike[str] | None = None) -> Method:
         if name not in ("factored", "blocks"):
             raise InputError(f"There is no method {name!r}; choose factored or blocks.")
         if checkpoint is not None and name != "blocks":

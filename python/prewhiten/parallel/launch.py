@@ -1,7 +1,7 @@
 """Choosing where a program runs: in this process, or on the master of some MPI ranks."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from prewhiten.errors import InputError
 from prewhiten.native import Engine
@@ -11,7 +11,6 @@ from prewhiten.parallel.threads import thread_count
 
 __all__ = ["Communicator", "local_team", "with_team"]
 
-Result = TypeVar("Result")
 Communicator = Any  # mpi4py's Intracomm; naming it would start MPI
 
 
@@ -23,7 +22,7 @@ def local_team(threads: int | None, memory: int | str | None, neighbours: int = 
     return Team(engine, memory_size(memory))
 
 
-def with_team(
+def with_team[Result](
     program: Callable[[Team], Result],
     comm: Communicator | Team | None,
     *,

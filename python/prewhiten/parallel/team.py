@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -82,7 +83,7 @@ class Team:
         """Parts in memory at once: one, a freed one that the allocator keeps, and one to send."""
         return 2 if self.ranks == 1 else 3
 
-    def alone(self) -> "Team":
+    def alone(self) -> Team:
         """This process by itself, with the room that is left."""
         team = Team(self.engine, self.memory, self.sharers)
         team.room = self.room
@@ -101,7 +102,7 @@ class Team:
             # Runs shorten towards the end, so that fast and slow ranks finish together.
             share = count if self.ranks == 1 else max(left // 2, count // 16) // self.ranks
             ends.append(min(count, ends[-1] + max(1, min(share, fitting) // unit) * unit))
-        return [*map(slice, ends, ends[1:])]
+        return [*starmap(slice, pairwise(ends))]
 
     def run(self, job: Job) -> Floats:
         """Run every task, and return the total."""

@@ -38,7 +38,7 @@ SCORES_FILES = ("results.json", "results.csv", "curves.csv", "roc.png", PAGE)
 EVALUATION_FILES = (*SCORES_FILES, "scores.csv", "regions.png")  # and two for each observer
 
 
-def write_report(result: "Evaluation | Scan", folder: str | os.PathLike[str]) -> Path:
+def write_report(result: Evaluation | Scan, folder: str | os.PathLike[str]) -> Path:
     """Write what `prewhiten evaluate -o` or `scan -o` writes, and return the path of report.html.
 
     The files appear together or not at all, and never in place of the cases that were read.

@@ -114,7 +114,7 @@ def checked_center(center: object, shape: tuple[int, int]) -> tuple[float, float
         row, column = np.asarray(center, float).tolist()
         if 0 <= row <= shape[0] - 1 and 0 <= column <= shape[1] - 1:
             return row, column
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise InputError(
         f"The centre is {center!r}; give the star's row and column, counted from 0, within the "

@@ -24,7 +24,7 @@ class Units(NamedTuple):
     flux_name: str
 
     @classmethod
-    def of(cls, pixel_scale: float | None, star_flux: float | None) -> "Units":
+    def of(cls, pixel_scale: float | None, star_flux: float | None) -> Units:
         length, light = (1.0, "pixels"), (1.0, "PSF")
         if pixel_scale is not None:
             length = real_number("The pixel scale", pixel_scale, 0, exclusive=True) / 1000, "arcsec"

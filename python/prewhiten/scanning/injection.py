@@ -45,7 +45,7 @@ def inject(
     frames, point = Cube.read(cube), Psf.read(psf)
     try:
         listed = np.asarray(sources, float).reshape(-1, 3)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         listed = np.full((1, 3), np.nan)
     if not np.isfinite(listed).all() or np.shape(sources)[-1] not in (0, 3):
         raise InputError(f"The sources are {sources!r}; give (row, column, flux) for each.")

@@ -83,7 +83,9 @@ class Psf:
         for frame, stamp, corner in zip(frames, fft.irfft2(spectra, shape), corners, strict=True):
             first, end = np.maximum(corner, 0), np.minimum(corner + shape, frame.shape)
             if (first < end).all():
-                frame[*map(slice, first, end)] += stamp[*map(slice, first - corner, end - corner)]
+                frame[*map(slice, first, end, strict=True)] += stamp[
+                    *map(slice, first - corner, end - corner, strict=True)
+                ]
 
 
 def sky_level(image: Floats) -> float:

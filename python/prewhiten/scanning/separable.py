@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import pairwise
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,7 +36,6 @@ from prewhiten.scanning.spikes import find_spikes
 __all__ = ["SeparableDetector"]
 
 Singles = NDArray[np.float32]
-Real = TypeVar("Real", np.float32, np.float64)
 
 # Lengths are in PSF widths, and frequencies in cycles a width. Each band is a triangle that peaks
 # at one of the inner nodes. Below the first, a ring has too few samples to learn from.
@@ -284,7 +283,7 @@ class SeparableDetector:
         lags = np.outer(radii / self._fwhm * _LAG_STEPS, self._chords)
         return np.asarray(np.interp(lags, np.arange(len(band.overlap)), band.overlap) @ weights)
 
-    def _image(self, by_radius: NDArray[Real]) -> NDArray[Real]:
+    def _image[Real: (np.float32, np.float64)](self, by_radius: NDArray[Real]) -> NDArray[Real]:
         return np.take(by_radius, self._places, axis=-1).reshape(
             *by_radius.shape[:-1], *self._sky.shape
         )

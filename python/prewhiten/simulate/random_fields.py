@@ -75,7 +75,7 @@ def field_with_truth(
     mean: float | None = None,
     sigma: float | None = None,
     noise: float = 0.0,
-    like: "Source | Raster | None" = None,
+    like: Source | Raster | None = None,
     window: int | None = None,
     cases: int | None = None,
     targets: int = 0,

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import Field, dataclass, field, fields, replace
 from numbers import Integral, Real
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,13 +12,12 @@ from prewhiten.errors import InputError, one_of
 
 __all__ = ["SCENARIOS", "AoSettings", "scenario_settings"]
 
-Value = TypeVar("Value")
 
 R0_WAVELENGTH = 500e-9  # m; Fried parameters are quoted here by convention
 MOST_LOOP_STEPS = 1_000_000  # in one sequence
 
 
-def _setting(
+def _setting[Value](
     default: Value, description: str, limits: tuple[float, float] = (-math.inf, math.inf)
 ) -> Value:
     """Declare a field. `limits` are inclusive, and wide: they catch slips such as a wrong unit."""
@@ -181,7 +180,7 @@ _KINDS: dict[object, _Kind] = {
 }
 
 
-def _checked(setting: "Field[Any]", value: Any) -> object:
+def _checked(setting: Field[Any], value: Any) -> object:
     """Return `value` as the plain Python type of `setting`, or say what is wrong with it."""
     kind = _KINDS[setting.type]
     low, high = setting.metadata["limits"]

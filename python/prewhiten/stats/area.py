@@ -22,7 +22,7 @@ class Estimate:
     absent: Floats
     present: Floats
 
-    def __sub__(self, other: "Estimate") -> "Estimate":
+    def __sub__(self, other: Estimate) -> Estimate:
         return Estimate(
             self.value - other.value, self.absent - other.absent, self.present - other.present
         )

@@ -117,7 +117,7 @@ def lroc(
 def _checked_flags(given: ArrayLike, count: int) -> NDArray[np.bool_]:
     try:
         flags: Floats = np.ma.filled(np.ma.asarray(given, dtype=float), np.nan)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         flags = np.empty(0)
     if flags.shape != (count,) or not np.isin(flags, (0, 1)).all():
         raise InputError(

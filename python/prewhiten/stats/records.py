@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 __all__ = ["json_fields"]
 
 
-def json_fields(result: "DataclassInstance") -> dict[str, Any]:
+def json_fields(result: DataclassInstance) -> dict[str, Any]:
     """Every field but the arrays. Intervals become lists; NaN and infinity become None."""
     values = {field.name: getattr(result, field.name) for field in fields(result)}
     return {

@@ -106,7 +106,7 @@ def _chosen(source: Path, files: list[_File], wanted: str | None) -> list[list[_
     if len(matches := called(wanted)) == 1:
         return matches
     names = [next(name for name in _names(s[0]) if len(called(name)) == 1) for s in every]
-    listing = ", ".join(map(_series_text, names, every))
+    listing = ", ".join(map(_series_text, names, every, strict=True))
     problem = f"has no single series {wanted!r}" if wanted else f"holds {len(every)} DICOM series"
     raise InputError(
         f"{source} {problem}. Pick one of {listing} by its name, as in "

@@ -29,7 +29,7 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         # Real headers often bend their standard. Data that is cut short still raises.
         with _turn, warnings.catch_warnings(action="ignore"):
             yield
-    except (InputError, ModuleNotFoundError, PermissionError):
+    except InputError, ModuleNotFoundError, PermissionError:
         raise
     except MemoryError as error:
         raise too_large(path) from error

@@ -79,7 +79,7 @@ def fit_noiseless(team: Team, training: Training) -> Fitted:
         with single_threaded_blas(), np.errstate(all="raise", under="ignore"):
             names, templates, scores = _cross_validate(alone, training, groups, folds)
             weights, choice = _choose(names, scores)
-    except (InputError, FloatingPointError, np.linalg.LinAlgError):
+    except InputError, FloatingPointError, np.linalg.LinAlgError:
         # All the cases together were fitted, so this is a fold with no signal or no noise, say.
         return plain._replace(choice=Choice("hotelling: the folds could not be fitted", 0, {}))
 

@@ -37,7 +37,7 @@ class Sparse(NamedTuple):
     def name(self) -> str:
         return f"{self.label} on {self.pixels} pixels" + " and boxes" * self.with_boxes
 
-    def cut_to(self, most: int, pool: Pool) -> "Sparse":
+    def cut_to(self, most: int, pool: Pool) -> Sparse:
         pixels = min(self.pixels, most)
         return self._replace(pixels=pixels, with_boxes=self.with_boxes and pixels < len(pool.boxes))
 

@@ -30,7 +30,7 @@ class Selection(NamedTuple):
     boxes: Floats  # (pixels of a frame, boxes), of ones and zeros
     cases: Floats  # (cases, frames, channels), centred
 
-    def first(self, count: int, *, with_boxes: bool) -> "Selection":
+    def first(self, count: int, *, with_boxes: bool) -> Selection:
         """Only the `count` most relevant pixels."""
         pixels = self.pixels[:count]
         # A box whose pixels are all selected would only repeat them.
