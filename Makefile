@@ -5,6 +5,8 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 C_FILES = $(wildcard csrc/*.[ch] csrc/*/*.[ch] csrc/*/*/*.h spu/*.[ch] tests/c/*.[ch] tests/spusim/*.[ch])
 LIBRARY_FILES := CMakeLists.txt $(filter csrc/%,$(C_FILES))
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/prewhiten
+# Older sanitizers crash on kernels that randomise 32 bits of an address. A container may forbid this.
+FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 export PATH := $(BIN):$(PATH)
 
 .PHONY: demo test test-peers test-install test-c test-cell test-hosts lint format benchmark clean
@@ -23,10 +25,12 @@ test-peers: .venv/library .venv/with-test .venv/with-peers
 test-install: .venv/library .venv/with-test
 	$(BIN)/pytest -m install
 
-# The C tests, under AddressSanitizer and UndefinedBehaviorSanitizer.
-test-c: build/sanitized/CMakeCache.txt
+# The C tests, under AddressSanitizer and UndefinedBehaviorSanitizer, then ThreadSanitizer.
+test-c: build/sanitized/CMakeCache.txt build/threads/CMakeCache.txt
 	$(BIN)/cmake --build build/sanitized --parallel -- --no-print-directory
-	$(BIN)/ctest --test-dir build/sanitized --verbose
+	$(FIXED_ADDRESSES) $(BIN)/ctest --test-dir build/sanitized --verbose
+	$(BIN)/cmake --build build/threads --parallel -- --no-print-directory
+	$(FIXED_ADDRESSES) $(BIN)/ctest --test-dir build/threads --verbose
 
 # MPI between test hosts in network namespaces. Needs root, and iproute2.
 test-hosts: .venv/library .venv/with-test
@@ -67,8 +71,10 @@ clean:
 	$(PIP) --editable '.[$*]'
 	@touch $@
 
-build/sanitized/CMakeCache.txt: .venv/with-lint
-	$(BIN)/cmake -S . -B build/sanitized -DPREWHITEN_TESTS=ON -DCMAKE_EXPORT_COMPILE_COMMANDS=ON \
+build/sanitized/CMakeCache.txt: SANITIZERS = address,undefined
+build/threads/CMakeCache.txt: SANITIZERS = thread
+build/sanitized/CMakeCache.txt build/threads/CMakeCache.txt: .venv/with-lint
+	$(BIN)/cmake -S . -B $(@D) -DPREWHITEN_TESTS=ON -DCMAKE_EXPORT_COMPILE_COMMANDS=ON \
 	  -DCMAKE_BUILD_TYPE=RelWithDebInfo \
-	  -DCMAKE_C_FLAGS='-fsanitize=address,undefined -fno-sanitize-recover=all'
+	  -DCMAKE_C_FLAGS='-fsanitize=$(SANITIZERS) -fno-sanitize-recover=all'
 	@touch $@
