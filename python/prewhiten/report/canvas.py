@@ -8,13 +8,15 @@ import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from prewhiten.turns import process_settings
+
 __all__ = ["as_png", "own_style", "placed_axes"]
 
 
 @contextmanager
 def own_style() -> Iterator[None]:
     """A user's matplotlibrc might send names through TeX, or move what we have placed."""
-    with matplotlib.style.context(["default", {"font.size": 9}]):
+    with process_settings, matplotlib.style.context(["default", {"font.size": 9}]):
         yield
 
 
