@@ -41,4 +41,6 @@ def test_installs_and_runs(tmp_path, sources, kind):
     assert json.loads(scored)["scores"] == pytest.approx([9 * 12 * 8 / (4 + 12)] * 2)
     run(programs / "prewhiten", "demo", "--sequences", "4", cwd=tmp_path)
     assert (tmp_path / "prewhiten-demo" / "demo.png").stat().st_size > 0
+    (licence,) = programs.parent.glob("lib/*/site-packages/prewhiten-*/licenses/LICENSE")
+    assert licence.read_text() == (CHECKOUT / "LICENSE").read_text()
     assert "mpich" not in run(programs / "pip", "list", cwd=tmp_path)
