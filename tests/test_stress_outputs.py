@@ -374,7 +374,38 @@ def test_an_output_that_a_folder_reads():
     assert "also an input" in refusal("fit cases p.npy --read-noise 1 -o a.npy")
     Path("cases/IM0001").write_bytes(bytes(128) + b"DICM")
     assert "also an input" in refusal("score w.npz cases -o cases/IM0001")
+
+
+def test_scores_do_not_replace_the_pixels_that_a_header_names():
     assert "named like an array" in refusal("score w.npz a.mhd -o a.raw")
+    np.load("a.npy").tofile("pixels.dat")
+    assert "not text" in refusal("score w.npz a.mhd -o pixels.dat")
+    for _ in range(2):
+        succeed("score w.npz a.npy -o scores.dat")
+
+
+@pytest.mark.parametrize(
+    ("writer", "name"),
+    [("fuse coarse.tif fine.tif -o out/f.tif", "f.tif"), (f"{ANOMALIES} -o out", "score.tif")],
+)
+def test_a_tiffs_side_files_go_with_it(writer, name):
+    """A GIS would otherwise show the old overviews, and put the new image in the old place."""
+    import rasterio
+
+    succeed(writer)
+    clean = contents().keys()
+    shutil.copy("coarse.tif", f"out/{name}.ovr")
+    Path(f"out/{name}.aux.xml").write_text(
+        "<PAMDataset><GeoTransform>7, 1, 0, 7, 0, -1</GeoTransform></PAMDataset>"
+    )
+    assert "also an input" in refusal(writer.replace("fine.tif", f"out/{name}.ovr"))
+    before = contents()
+    stopped = in_child(partial(signal_at_rename, signal.SIGTERM, 3), partial(write, writer))
+    assert (stopped.status, contents()) == (128 + signal.SIGTERM, before)
+    succeed(writer)
+    assert contents().keys() == clean
+    with rasterio.open(f"out/{name}") as written:
+        assert written.transform.c == 500_000
 
 
 def test_an_input_with_the_name_of_an_observers_file():
@@ -405,7 +436,18 @@ def test_files_of_an_earlier_report_are_kept_and_named():
     Path("out/notes.txt").write_text("mine")
     assert last_lines(EVALUATE) == "Kept in out, and not from this run: npw.npz, npw.png"
     assert last_lines("roc s.csv").endswith("npw.png, regions.png, scores.csv")
+    with pytest.warns(UserWarning, match="not from this run: npw.npz, npw.png"):
+        succeed("write_report")
     assert Path("out/notes.txt").read_text() == "mine"
+
+
+def test_a_fit_by_blocks_on_a_disk_that_fills_goes_on_when_there_is_room():
+    writer = f"{FIT} --method blocks -o w.npz"
+    before = contents()
+    assert_refused(in_child(partial(limit_files, 4000), partial(write, writer)), "File too large")
+    assert contents().items() > before.items()  # the finished frames
+    succeed(writer)
+    assert contents().keys() == before.keys()
 
 
 @pytest.mark.parametrize(

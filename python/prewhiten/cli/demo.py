@@ -27,14 +27,16 @@ def demo(output: Path, as_json: bool, **settings: Any) -> None:
 
     This is the study of Caucci, Barrett and Rodriguez (2009). It needs 2 GB of memory.
     """
-    from prewhiten.io.atomic import require_writable_folder
-    from prewhiten.report.files import EVALUATION_FILES, earlier_files_line, write_report
+    from prewhiten.io.atomic import require_writable_folder, staged_folder
+    from prewhiten.report.files import EVALUATION_FILES, earlier_files_line, write_evaluation
+    from prewhiten.report.page import PAGE
     from prewhiten.report.text import evaluation_text
     from prewhiten.simulate import study
 
     require_writable_folder(output, EVALUATION_FILES)
     result = study.demo(**settings)
-    page = write_report(result, output)
+    with staged_folder(output) as folder:
+        write_evaluation(folder, result)
     text = evaluation_text(result) + earlier_files_line(output, result)
     text += f"\nWrote {output / 'demo.png'}"
-    options.show(as_json, result.to_dict(), text, page)
+    options.show(as_json, result.to_dict(), text, output / PAGE)

@@ -1,6 +1,7 @@
 """prewhiten score"""
 
 import math
+import re
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,21 @@ import click
 
 from prewhiten.cli import options
 from prewhiten.errors import InputError
+
+_BINARY = re.compile(rb"[\x00-\x08\xfe\xff]")
+
+
+def _require_table_name(output: Path) -> None:
+    """A MetaImage header keeps its pixels in another file, usually .raw, but of any name."""
+    from prewhiten.io.formats import has_known_suffix
+
+    suffix = output.suffix.lower()
+    if has_known_suffix(output) or suffix in (".raw", ".zraw"):
+        raise InputError(f"{output} is named like an array, but scores are text; end it in .csv.")
+    if suffix != ".csv" and output.exists():
+        with output.open("rb") as file:
+            if _BINARY.search(file.read(1 << 16)):
+                raise InputError(f"{output} holds data that is not text; choose another name.")
 
 
 @click.command()
@@ -34,7 +50,6 @@ def score(
     Each of CASES is a file with one case or many, or a folder with one case in each file.
     """
     from prewhiten.io.atomic import require_writable, staged_file
-    from prewhiten.io.formats import has_known_suffix
     from prewhiten.io.tables import save_table
     from prewhiten.observers import load
     from prewhiten.parallel import local_team
@@ -43,12 +58,8 @@ def score(
     if threshold is not None and not math.isfinite(threshold):
         raise InputError(f"The threshold is {threshold}; give a finite number.")
     if output:
-        # A MetaImage header keeps its pixels in a .raw or .zraw file.
-        if has_known_suffix(output) or output.suffix.lower() in (".raw", ".zraw"):
-            raise InputError(
-                f"{output} is named like an array, but scores are text; end it in .csv."
-            )
         require_writable(output, [observer_file, *cases])
+        _require_table_name(output)
     observer = load(observer_file)
     read: list[dict[str, Any]] = []
     table: dict[str, list[Any]] = {"file": [], "case": [], "score": []}

@@ -3,11 +3,12 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 
 from prewhiten.errors import InputError
 from prewhiten.io.formats import has_known_suffix, is_dicom
-from prewhiten.io.scratch import publish, require_space, scratch_for
+from prewhiten.io.scratch import publish, require_space, scratch_for, side_files
 from prewhiten.io.sources import split_source
 
 __all__ = ["require_writable", "require_writable_folder", "staged_file", "staged_folder"]
@@ -88,7 +89,7 @@ def _require_replaceable(targets: list[Path], inputs: Iterable[object]) -> None:
                     "choose another folder for the output."
                 )
 
-    existing = [*filter(Path.exists, targets)]
+    existing = [*filter(Path.exists, targets), *chain(*map(side_files, targets))]
     given = {*map(_identity, paths)}
     # A folder's cases may be links to files elsewhere.
     cases = {_identity(path) for folder in folders if existing for path in folder.iterdir()}

@@ -9,7 +9,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-__all__ = ["publish", "require_space", "scratch_for"]
+__all__ = ["publish", "require_space", "scratch_for", "side_files"]
+
+# A GIS keeps a TIFF's statistics, overviews and mask in these. They override what the file holds.
+_SIDE_SUFFIXES = ".aux.xml", ".ovr", ".ovr.aux.xml", ".msk", ".msk.ovr"
 
 
 @contextmanager
@@ -53,6 +56,12 @@ def require_space(file: Path, size: int = 1) -> None:
         stream.truncate(end)
 
 
+def side_files(file: Path) -> list[Path]:
+    """The files that describe `file`, and would misdescribe whatever replaced it."""
+    suffixes = _SIDE_SUFFIXES if file.suffix.lower() in (".tif", ".tiff") else ()
+    return [*filter(Path.is_file, (Path(f"{file}{suffix}") for suffix in suffixes))]
+
+
 def publish(scratch: Path, folder: Path) -> None:
     """Move the files of `scratch` into `folder`, once all of them are safely on disk."""
     # A page comes last, so a folder that has one is complete.
@@ -64,22 +73,23 @@ def publish(scratch: Path, folder: Path) -> None:
         with suppress(FileNotFoundError):
             shutil.copymode(folder / file.name, file)  # a private file stays private
     folder.mkdir(parents=True, exist_ok=True)
-    if len(files) == 1:
+    names = [file.name for file in files]
+    outdated = [side.name for name in names for side in side_files(folder / name)]
+    if len(files) == 1 and not outdated:
         files[0].replace(folder / files[0].name)
         return
     with _taking_turns(folder):
-        _exchange([file.name for file in files], scratch, folder)
+        _exchange(names, outdated, scratch, folder)
 
 
-def _exchange(names: list[str], scratch: Path, folder: Path) -> None:
+def _exchange(names: list[str], outdated: list[str], scratch: Path, folder: Path) -> None:
     """All old files leave before a new one comes, so that no moment has files of both runs.
 
     They wait in plain sight, where a process that is killed just now leaves them.
     """
     previous = folder / f"previous-{scratch.name.rpartition('-')[2]}"
-    moves = [
-        (folder / name, previous / name) for name in names[::-1] if os.path.lexists(folder / name)
-    ]
+    leaving = dict.fromkeys([*names[::-1], *outdated])
+    moves = [(folder / name, previous / name) for name in leaving if os.path.lexists(folder / name)]
     moves += [(scratch / name, folder / name) for name in names]
     begun = []
     try:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -42,6 +43,7 @@ def write_report(result: Evaluation | Scan, folder: str | os.PathLike[str]) -> P
     """Write what `prewhiten evaluate -o` or `scan -o` writes, and return the path of report.html.
 
     The files appear together or not at all, and never in place of the cases that were read.
+    Any that an earlier report left, and that this one does not replace, are named in a warning.
     """
     # Here, so that the commands which need neither do not wait for SciPy's filters and astropy.
     from prewhiten.report.scan_files import write_scan
@@ -57,6 +59,8 @@ def write_report(result: Evaluation | Scan, folder: str | os.PathLike[str]) -> P
             write_scan(scratch, result)
         else:
             write_evaluation(scratch, result)
+    if isinstance(result, Evaluation) and (line := earlier_files_line(Path(folder), result)):
+        warnings.warn(line.strip(), stacklevel=2)
     return Path(folder, PAGE)
 
 
