@@ -113,6 +113,19 @@ def test_simulate_gives_the_same_sequences():
     assert np.array_equal(np.load("ao/present.npy"), expected.present)
 
 
+def test_python_starts_the_ranks_and_arrays_may_differ_in_byte_order(classes):
+    code = """
+import numpy as np, prewhiten
+from prewhiten.ranks import world
+absent, present = np.load("a.npy").astype(">f4"), np.load("p.npy").astype("<f8")
+observer = prewhiten.fit(absent, present, read_noise=2, comm=world())
+np.save(f"rank{world().rank}.npy", observer.template)
+"""
+    assert launch(2, "-c", code).returncode == 0
+    expected = prewhiten.fit(*classes, read_noise=2).template
+    assert relative_error(np.load("rank1.npy"), expected) < 1e-10
+
+
 def test_other_commands_run_once():
     assert run(3, "info")["backend"] == prewhiten.info()["backend"]
     assert launch(3, "-m", "prewhiten", "fit", "--help").stdout.count("Usage:") == 1
@@ -209,6 +222,34 @@ main()
         fault = "raise OSError('odd one', __import__('threading').Lock())"
         done = launch(3, "-c", self.SABOTAGE.format(rank=1, fault=fault), *FIT.split())
         assert (done.returncode, done.stderr.count("odd one")) == (1, 1)
+
+    def test_python_refuses_ranks_of_mixed_byte_order(self):
+        code = """
+import os, sys, mpi4py, prewhiten.ranks
+sys.byteorder = ["little", "big"][int(os.environ["PMI_RANK"])]
+try:
+    prewhiten.ranks.world()
+except prewhiten.InputError as error:
+    print(error)
+"""
+        assert launch(2, "-c", code).stdout.count("The ranks differ in byte order") == 2
+
+    def test_the_master_can_be_stopped_while_it_sends_to_a_stalled_worker(self):
+        code = """
+import os, signal, time
+from prewhiten.cli import main
+from prewhiten.parallel import cluster
+def stall(channel, *arguments):
+    time.sleep(0.5)
+    os.kill(master, signal.SIGTERM)
+    time.sleep(600)
+cluster._serve = stall
+master = cluster.MPI.COMM_WORLD.bcast(os.getpid())
+main()
+"""
+        done = launch(2, "-c", code, *FIT.split())
+        assert done.returncode != 0
+        assert "Stopped." in done.stderr
 
     def test_a_worker_without_mpi(self):
         code = """

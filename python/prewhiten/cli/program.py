@@ -16,12 +16,12 @@ from prewhiten.cli.evaluate import evaluate
 from prewhiten.cli.fit import fit
 from prewhiten.cli.fuse import fuse
 from prewhiten.cli.info import info
-from prewhiten.cli.launcher import launch
 from prewhiten.cli.roc import roc
 from prewhiten.cli.scan import scan
 from prewhiten.cli.score import score
 from prewhiten.cli.simulate import ao, simulate
 from prewhiten.errors import DeviceError, InputError
+from prewhiten.ranks import launch
 
 __all__ = ["main"]
 
@@ -48,8 +48,11 @@ class _Program(click.Group):
         if not any(sys.argv[1 : 1 + len(words)] == words for words in _SHARED):
             sys.exit(0)
         settings["standalone_mode"] = False
-        with redirect_stdout(io.StringIO()), suppress(click.ClickException):
-            super().main(*arguments, **settings)
+        try:
+            with redirect_stdout(io.StringIO()), suppress(click.ClickException):
+                super().main(*arguments, **settings)
+        except OSError:
+            sys.exit(1)
         sys.exit(0)
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -74,7 +77,7 @@ class _Program(click.Group):
             _fail(f"Error: This needs {package}. Install it with: pip install {package}", 1)
         except KeyboardInterrupt:
             _fail("Stopped.", 130)
-        except (click.ClickException, click.exceptions.Exit, OSError):
+        except click.ClickException, click.exceptions.Exit, OSError:
             raise
         except Exception:
             _fail(traceback.format_exc().rstrip(), 1)

@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from mpi4py import MPI
@@ -27,12 +27,11 @@ from prewhiten.progress import track
 
 __all__ = ["Member", "fair_share", "run_on_master"]
 
-Result = TypeVar("Result")
-
 MASTER = 0
 _MASTER_COMPUTES_UP_TO = 4  # ranks; with more, dealing keeps it busy
 _VALUES_A_REDUCTION = 1 << 16
 _SHORTEST_NAP, _LONGEST_NAP = 5e-5, 2e-3  # seconds
+_BRISK_SECONDS = 1.0  # a message that takes longer has probably met a stalled rank
 _FORWARDING_SECONDS = 0.2  # for the launcher to pass a message on, before an abort ends it
 
 
@@ -51,7 +50,7 @@ def fair_share(members: list[Member], rank: int) -> tuple[int, int]:
     return max(1, len(own.cores) // rivals), len(neighbours)
 
 
-def _wait_for(find: Callable[[], Result | None]) -> Result:
+def _wait_for[Result](find: Callable[[], Result | None]) -> Result:
     nap = _SHORTEST_NAP
     while (found := find()) is None:
         time.sleep(nap)
@@ -68,7 +67,7 @@ def _sum_on_master(channel: pkl5.Intracomm, total: Floats) -> None:
         channel.Reduce(sent, received, root=MASTER)
 
 
-def run_on_master(
+def run_on_master[Result](
     program: Callable[[Team], Result],
     comm: MPI.Intracomm,
     local_team: Callable[[int, int], Team],
@@ -101,7 +100,7 @@ def run_on_master(
     return result  # type: ignore[no-any-return]
 
 
-def _take_part(
+def _take_part[Result](
     program: Callable[[Team], Result],
     channel: pkl5.Intracomm,
     local_team: Callable[[int, int], Team],
@@ -185,7 +184,7 @@ class _Cluster(Team):
     def ranks(self) -> int:
         return len(self._workers) + 1
 
-    def lead(
+    def lead[Result](
         self, program: Callable[[Team], Result], for_workers: Callable[[Result], Result]
     ) -> tuple[Result | None, Exception | None]:
         try:
@@ -243,7 +242,7 @@ class _Cluster(Team):
             self._runner.start(job.work, loaders, task.arguments)
         else:
             keys = [(id(part), part.kept) for part in task.parts]
-            self._channel.send(("task", job.work, keys, task.arguments), rank)
+            self._send(("task", job.work, keys, task.arguments), rank)
         self._busy[rank] = index
         self.tasks[rank] += 1
 
@@ -256,7 +255,7 @@ class _Cluster(Team):
                 ("file", part.load) if is_read_there else ("part", part.load(self.engine))
             )
             size = part.nbytes if part.kept and not (is_read_there and part.is_mapped) else None
-            self._channel.send((kind, id(part), content, size, room), rank)
+            self._send((kind, id(part), content, size, room), rank)
         if part.kept:
             self._holders.setdefault(part, set()).add(rank)
 
@@ -277,4 +276,11 @@ class _Cluster(Team):
 
     def _tell_workers(self, *message: Any) -> None:
         for rank in self._workers:
-            self._channel.send(message, rank)
+            self._send(message, rank)
+
+    def _send(self, message: tuple[Any, ...], rank: int) -> None:
+        """Wait in Python, where a signal can end the wait. A transfer moves only while polled."""
+        request, start = self._channel.isend(message, rank), time.monotonic()
+        while not request.test()[0]:
+            if time.monotonic() - start > _BRISK_SECONDS:
+                time.sleep(_SHORTEST_NAP)
