@@ -20,7 +20,8 @@ platform=linux-ppc
 (($(od -An -tu1 -j4 -N1 "$output/libprewhiten.so") != 2)) || platform=linux-ppc64
 
 # The wheel embeds the very SPU program that lies beside it. The host's strip cannot read PowerPC.
+# Building runs none of the package's code, so Debian 12's Python will do, though too old to use it.
 python3 -m venv "$scratch/venv"
 _PYTHON_HOST_PLATFORM=$platform PREWHITEN_SPU_ELF=$output/prewhiten-spu.elf \
-  "$scratch/venv/bin/pip" wheel --no-deps --config-settings install.strip=false \
-  --wheel-dir "$output" "$root"
+  "$scratch/venv/bin/pip" wheel --no-deps --ignore-requires-python \
+  --config-settings install.strip=false --wheel-dir "$output" "$root"

@@ -6,7 +6,7 @@
 #       ppu      the ppc64 cross compiler, QEMU, and a C library that works on its CPU
 #       spu      spu-elf-gcc; GCC9_TARBALL names a GCC 9 release to use in place of Debian 11's
 #       others   cross compilers for 32-bit PowerPC and for AArch64
-#       python   CPython for ppc64, with NumPy, mpi4py and the other dependencies; needs ppu
+#       python   a big-endian Python, with NumPy, cffi and MPI, and the cross compiler for it
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -18,7 +18,7 @@ declare -A packages=(
   [ppu]="gcc-powerpc64-linux-gnu libc6-dev-ppc64-cross cmake make python3 qemu-user"
   [spu]="g++ make bison flex m4 xz-utils libgmp-dev libmpc-dev libmpfr-dev zlib1g-dev"
   [others]="gcc-powerpc-linux-gnu libc6-dev-powerpc-cross gcc-aarch64-linux-gnu libc6-dev-arm64-cross"
-  [python]="g++-powerpc64-linux-gnu g++ bzip2 pkg-config python3-venv"
+  [python]="gcc-s390x-linux-gnu libc6-dev-s390x-cross gcc libc6-dev python3-venv qemu-user"
 )
 
 # cached NAME RECIPE [INPUT...]
@@ -51,10 +51,8 @@ build_spu() {
 }
 
 build_python() {
-  cached ppc64-python ppc64-python.sh
-  cached ppc64-packages ppc64-packages.sh "$cache/ppc64-python/stamp"
-  cached ppc64-numpy ppc64-numpy.sh "$cache/ppc64-python/stamp"
-  cached ppc64-mpi ppc64-mpi.sh "$cache/ppc64-python/stamp"
+  cached s390x-python s390x-python.sh
+  cached s390x-mpi s390x-mpi.sh "$cache/s390x-python/stamp"
 }
 
 (($#)) || set -- ppu spu others python
@@ -75,7 +73,7 @@ if [[ " $* " == *" ppu "* ]]; then
   cached ppc64-sysroot ppc64-sysroot.py /usr/powerpc64-linux-gnu/lib/*.so.*
 fi
 
-# Side by side, since each spends much of its time in configure scripts, which use one core.
+# Side by side, since each spends much of its time on one core.
 builds=()
 for part; do
   if [[ $part == spu || $part == python ]]; then

@@ -10,7 +10,7 @@ from cell.targets import ROOT, build_target
 
 @pytest.fixture(scope="session")
 def target():
-    """target("ppc64" | "ppc" | "aarch64" | "x86_64") builds once, and returns a Target."""
+    """target(name) builds once for an architecture in EMULATORS, and returns a Target."""
     return cache(build_target)
 
 

@@ -15,7 +15,10 @@ EMULATORS = {
     "ppc": ("qemu-ppc", "-cpu", "7400", "-L", "/usr/powerpc-linux-gnu"),
     "aarch64": ("qemu-aarch64", "-cpu", "cortex-a53", "-L", "/usr/aarch64-linux-gnu"),
     "x86_64": ("qemu-x86_64", "-cpu", "Nehalem"),  # no AVX
+    # It stands in for the PPU where a test needs Python, which Debian's mirrors lack for ppc64.
+    "s390x": ("qemu-s390x", "-L", CACHE / "s390x-python"),
 }
+BIG_ENDIAN_PYTHON = CACHE / "s390x-python/usr/bin/python3"
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,7 @@ def build_target(name):
     options = ["-DPREWHITEN_TESTS=ON"]
     if name != "x86_64":
         options.append(f"-DCMAKE_TOOLCHAIN_FILE={ROOT}/cmake/gnu-{name}.cmake")
-    if name.startswith("ppc"):
+    if name in ("ppc64", "ppc", "s390x"):
         prebuilt = os.environ.get("PREWHITEN_SPU_ELF")
         # An earlier run may have had another program: drop its file, and its cached option.
         (build / "prewhiten-spu.elf").unlink(missing_ok=True)

@@ -11,7 +11,15 @@ import numpy as np
 import pytest
 
 import prewhiten
-from cell.targets import CACHE, EMULATORS, ROOT, cmake, instructions_in, succeeded
+from cell.targets import (
+    BIG_ENDIAN_PYTHON,
+    CACHE,
+    EMULATORS,
+    ROOT,
+    cmake,
+    instructions_in,
+    succeeded,
+)
 from oracles import paper_template, relative_error, speckle
 
 pytestmark = pytest.mark.cell
@@ -26,10 +34,10 @@ FIT = ("-m", "prewhiten", "fit", "absent.npy", "present.npy", "--read-noise", RE
 @pytest.fixture(scope="module")
 def console(target, tmp_path_factory):
     """console(log) is the part of a command for mpiexec that starts a Python with two SPEs."""
-    build, installed = target("ppc64").build, tmp_path_factory.mktemp("installed")
+    build, installed = target("s390x").build, tmp_path_factory.mktemp("installed")
     shutil.copytree(ROOT / "python/prewhiten", installed / "prewhiten")
     cmake("--install", build, "--prefix", installed)
-    path = [installed, *(CACHE / f"ppc64-{name}" for name in ("numpy", "packages", "mpi"))]
+    path = [installed, CACHE / "s390x-mpi"]
 
     def command(log):
         return [
@@ -37,8 +45,8 @@ def console(target, tmp_path_factory):
             *("-env", "LD_LIBRARY_PATH", build / "tests/spusim"),
             *("-env", "SPUSIM_SPES", 2),
             *("-env", "SPUSIM_REPORT", log),
-            *EMULATORS["ppc64"],
-            *(CACHE / "ppc64-python/bin/python3.11", "-s"),
+            *EMULATORS["s390x"],
+            *(BIG_ENDIAN_PYTHON, "-s"),
         ]
 
     return command

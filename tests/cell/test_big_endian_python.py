@@ -1,7 +1,11 @@
-"""The Cell's wheel, in a big-endian Python: cffi, the PPU library and simulated SPUs."""
+"""The Cell's wheel, in a big-endian Python: cffi, the PPU's back end and simulated SPUs.
+
+The Python is for s390x, so there the wheel's library gives way to one built from the same sources.
+"""
 
 import json
 import os
+import shutil
 import subprocess
 import zipfile
 from textwrap import dedent
@@ -10,7 +14,7 @@ import numpy as np
 import pytest
 
 import prewhiten
-from cell.targets import CACHE, ROOT, instructions_in, succeeded
+from cell.targets import BIG_ENDIAN_PYTHON, ROOT, instructions_in, succeeded
 from oracles import paper_template, relative_error, speckle
 
 pytestmark = pytest.mark.cell
@@ -18,6 +22,7 @@ pytestmark = pytest.mark.cell
 TOLERANCE = 1e-10
 READ_NOISE = 2.0
 SHAPE = (3, 13, 17)  # odd, so that cases and frames start at every alignment
+LIBRARY = "prewhiten/native/libprewhiten.so"
 
 
 @pytest.fixture(scope="module")
@@ -26,35 +31,44 @@ def products(target, tmp_path_factory):
     folder = tmp_path_factory.mktemp("products")
     command = [ROOT / "docker/build.sh", ROOT / "cmake/gnu-ppc64.cmake", folder]
     environment = os.environ | {
-        "PREWHITEN_SPU_ELF": str(target("ppc64").build / "prewhiten-spu.elf")
+        "PREWHITEN_SPU_ELF": str(target("ppc64").build / "prewhiten-spu.elf"),
+        "PATH": os.defpath,  # Debian's own Python and CMake, as in the image
     }
     succeeded(subprocess.run(command, env=environment, capture_output=True, text=True, check=False))
     return folder
 
 
 @pytest.fixture(scope="module")
-def installed(products, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("installed")
+def unpacked(products, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unpacked")
     with zipfile.ZipFile(wheel_in(products)) as wheel:
         wheel.extractall(folder)
     return folder
 
 
+@pytest.fixture(scope="module")
+def installed(target, unpacked, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("installed")
+    shutil.copytree(unpacked, folder, dirs_exist_ok=True)
+    shutil.copy(target("s390x").build / "libprewhiten.so", folder / LIBRARY)
+    return folder
+
+
 @pytest.fixture
 def python(target, installed, report, tmp_path, monkeypatch):
-    """Run the ppc64 interpreter in the test's folder, and return what it printed.
+    """Run the big-endian interpreter in the test's folder, and return what it printed.
 
     SPU instructions must run if and only if there are SPEs, unless `computes` is false.
     """
     monkeypatch.chdir(tmp_path)
     log = tmp_path / "passes.jsonl"
-    path = [installed, CACHE / "ppc64-numpy", CACHE / "ppc64-packages"]
-    environment = {"PYTHONPATH": os.pathsep.join(map(str, path)), "SPUSIM_REPORT": log}
+    environment = {"PYTHONPATH": installed, "SPUSIM_REPORT": log}
 
     def run(*arguments, spes=None, computes=True):
         log.unlink(missing_ok=True)
-        interpreter = CACHE / "ppc64-python/bin/python3.11"
-        process = target("ppc64").run(interpreter, "-s", *arguments, spes=spes, env=environment)
+        process = target("s390x").run(
+            BIG_ENDIAN_PYTHON, "-s", *arguments, spes=spes, env=environment
+        )
         output = succeeded(process)
         if computes:
             assert (instructions_in(log) > 0) == (spes is not None)
@@ -93,11 +107,11 @@ def scores_of(cases, template):
     return (cases * template).sum(axis=(1, 2, 3))
 
 
-def test_the_wheel_holds_the_spu_program_under_test(target, products, installed):
+def test_the_wheel_holds_the_spu_program_under_test(target, products, unpacked):
     assert wheel_in(products).name.endswith("-py3-none-linux_ppc64.whl")
     program = (products / "prewhiten-spu.elf").read_bytes()
     assert program == (target("ppc64").build / "prewhiten-spu.elf").read_bytes()
-    assert program in (installed / "prewhiten/native/libprewhiten.so").read_bytes()
+    assert program in (unpacked / LIBRARY).read_bytes()
 
 
 def test_the_selftest_runs_from_the_folder_of_products(target, products):
@@ -105,9 +119,16 @@ def test_the_selftest_runs_from_the_folder_of_products(target, products):
     assert "The fastest back end is spu" in output
 
 
+def test_the_wheels_own_library_passes_the_selftest(target, products, unpacked, tmp_path):
+    shutil.copy(unpacked / LIBRARY, tmp_path)
+    selftest = shutil.copy(products / "prewhiten-selftest", tmp_path)
+    output = succeeded(target("ppc64").run(selftest, "--quick", spes=6))
+    assert "The fastest back end is spu" in output
+
+
 def test_info_chooses_the_spus(python):
     info = json.loads(python("-m", "prewhiten", "info", "--json", spes=6, computes=False))
-    assert (info["machine"], info["backend"]) == ("ppc64", "spu")
+    assert (info["machine"], info["backend"]) == ("s390x", "spu")
 
 
 def test_info_says_why_it_cannot_use_the_spus(python):
