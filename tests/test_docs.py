@@ -9,6 +9,7 @@ import re
 import shlex
 import subprocess
 import sys
+from annotationlib import Format
 from decimal import Decimal
 from operator import attrgetter
 from pathlib import Path
@@ -122,11 +123,16 @@ def test_api_page_has_every_public_name():
     assert public <= set(re.findall(r"`([\w.]+)[`(]", read(API)))
 
 
+def parameters_of(function):
+    # Annotations may name types that only the type checker imports.
+    return inspect.signature(function, annotation_format=Format.STRING).parameters
+
+
 def test_api_page_gives_the_real_parameters():
     calls = re.findall(r"^\| `([\w.]+)(\(.*?\))`", read(API), re.MULTILINE)
     assert calls
     for name, listed in calls:
-        parameters = inspect.signature(attrgetter(name)(prewhiten)).parameters.values()
+        parameters = parameters_of(attrgetter(name)(prewhiten)).values()
         bare = [inspect.Parameter(one.name, one.kind) for one in parameters]
         assert listed == str(inspect.Signature(bare)), name
 
@@ -136,7 +142,7 @@ def test_api_page_gives_real_attributes():
     assert rows
     for name, listed in rows:
         kind = getattr(prewhiten, name)
-        real = {*dir(kind), *inspect.signature(kind).parameters}
+        real = {*dir(kind), *parameters_of(kind)}
         assert set(re.findall(r"`(\w+)`", listed)) <= real, name
 
 
