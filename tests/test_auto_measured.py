@@ -10,6 +10,7 @@ from scipy.ndimage import gaussian_filter
 import prewhiten
 from oracles import relative_error
 from prewhiten.observers import OBSERVERS
+from prewhiten.observers.auto.discs import disc_batches
 
 SHAPE = (24, 27)
 Y, X = np.mgrid[: SHAPE[0], : SHAPE[1]] - np.array([11.5, 13])[:, None, None]
@@ -229,6 +230,35 @@ def test_many_cases_need_fewer_folds(rng):
     absent, present = rng.normal(size=(2, 1000, 3, 3))
     observer = prewhiten.fit(absent, present + 1, measured=True)
     assert observer.provenance["choice"]["folds"] == 2
+
+
+@pytest.mark.parametrize("shape", [(12, 15), (13, 16), (1, 9)])
+def test_a_discs_energy_against_its_cosine_transform(rng, shape):
+    (discs,), weights = disc_batches(shape), rng.uniform(size=(2, *shape))
+    fy, fx = np.fft.fftfreq(shape[0])[:, None], np.fft.rfftfreq(shape[1])
+    to_middle = np.exp(-1j * np.pi * (fy * (shape[0] - 1) + fx * (shape[1] - 1)))
+    cosines = dctn(np.fft.irfft2(discs.transforms * to_middle, shape), axes=(1, 2), norm="ortho")
+    expected = np.einsum("dyx,syx->ds", cosines**2, weights)
+    assert discs.energies(np.float32(weights)) == pytest.approx(expected, rel=1e-5)
+
+
+def test_a_spot_far_above_the_noise(rng):
+    absent, present = 1e-30 * rng.normal(size=(2, 10, *SHAPE))
+    w = prewhiten.fit(absent, present + 2.0 * (DISC == 1), measured=True).template
+    assert np.sum(w * DISC) > 0.5 * np.linalg.norm(w) * np.linalg.norm(DISC)
+
+
+def test_channels_near_a_small_spot_are_those_of_the_whole_region(rng, monkeypatch):
+    absent, present = rng.normal(size=(2, 20, 2, 70, 80))
+    present[..., 12:14, 60:62] += 3
+
+    def merits():
+        observer = prewhiten.fit(absent, present, measured=True, roi="5:,10:")
+        return observer.provenance["choice"]["merits"]
+
+    near = merits()
+    monkeypatch.setattr("prewhiten.observers.auto.measured_candidates._REACH", 1000)
+    assert near == pytest.approx(merits(), rel=1e-4)  # the narrowest are ill-conditioned
 
 
 def test_a_wide_spot_in_a_large_image(rng):

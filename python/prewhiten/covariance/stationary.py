@@ -19,7 +19,7 @@ from prewhiten.io.stored import Stored
 from prewhiten.parallel import Team
 from prewhiten.progress import track
 
-__all__ = ["from_cosines", "smooth_spectrum", "to_cosines", "transformed"]
+__all__ = ["floored", "from_cosines", "smooth_spectrum", "to_cosines", "transformed"]
 
 # Where a scanner's filter has removed the noise it has removed the signal too, so an error in the
 # signal's model would swamp the template there. The spectrum therefore has a floor.
@@ -65,7 +65,7 @@ def transformed(
     return Ensemble.of(Stored(cases.name, on_disk), 3)
 
 
-def smooth_spectrum(variances: Floats, *, deep: bool) -> Floats:
+def smooth_spectrum(variances: Floats) -> Floats:
     """Smooth the logarithm over each frame's (rows, columns) of frequencies, by one bin.
 
     The mean keeps its own variance, since a drifting level is common and has no neighbours. A
@@ -80,7 +80,10 @@ def smooth_spectrum(variances: Floats, *, deep: bool) -> Floats:
     smooth: Floats = np.exp(gaussian_filter(np.log(power), (0, 1, 1), mode="nearest"))
     smooth *= np.mean(power / smooth)  # the mean of a logarithm reads low
     smooth[:, 0, 0] = power[:, 0, 0]
-    if not deep:
-        floors = _FLOOR * np.quantile(smooth, _FLOOR_QUANTILE, axis=(1, 2), keepdims=True)
-        np.maximum(smooth, floors, out=smooth)
     return smooth
+
+
+def floored(spectrum: Floats) -> Floats:
+    """Raised to the floor in each frame."""
+    floors = _FLOOR * np.quantile(spectrum, _FLOOR_QUANTILE, axis=(1, 2), keepdims=True)
+    return np.asarray(np.maximum(spectrum, floors))

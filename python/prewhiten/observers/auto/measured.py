@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import ExitStack
+from itertools import batched
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +30,7 @@ _ENOUGH_SCORES = 800  # held out; they tell rivals apart to a few hundredths in 
 # A rival must lead the favourite by this many standard errors, since among some twenty-five
 # candidates and a few cases, one nearly always leads by chance.
 _LEAD = 2.0
-_VECTORS, _IMAGES = 36, 48  # held beside one Hotelling fit's
+_VECTORS, _IMAGES = 36, 72  # held beside one Hotelling fit's
 _TEMPLATE_VALUES = 1 << 18  # scored in one pass
 
 
@@ -48,7 +49,7 @@ def fit_measured(team: Team, training: Training) -> Fitted:
         hot = HotPixels.find(alone, classes)
         cosines = [transformed(alone, one, hot.mended, resources) for one in classes]
         whole = Candidates(alone, classes, cosines, hot, training.signal)
-        trials = [*_cross_validate(alone, classes, cosines, hot, training)]
+        trials = [*_cross_validate(alone, classes, whole, training)]
         makers = whole.makers()
         chosen, merits = _choose([*makers], whole, trials)
         template = makers[chosen]().reshape(training.absent.case_shape)
@@ -74,41 +75,49 @@ def _folds(training: Training) -> list[Indices]:
 
 
 def _cross_validate(
-    team: Team, classes: list[Ensemble], cosines: list[Ensemble], hot: HotPixels, training: Training
+    team: Team, classes: list[Ensemble], whole: Candidates, training: Training
 ) -> Iterator[_Trial]:
     folds, held_out = _folds(training), np.zeros(len(classes), int)
     for fold in track(range(_FOLDS), "Cross-validating"):
         kept = [one != fold for one in folds]
         if min(map(np.sum, kept)) < 2 or all(map(np.all, kept)):
             continue
-        parts = (
-            [one[mask] for one, mask in zip(side, kept, strict=True)] for side in (classes, cosines)
-        )
         try:
-            makers = [
-                *Candidates(team, next(parts), next(parts), hot, training.signal).makers().values()
-            ]
+            candidates = whole.of_fold(kept)
         except InputError:  # what is left of the cases shows no noise, or no signal
             continue
-        step = max(1, _TEMPLATE_VALUES // classes[0].pixels)
-        scores, expected = [], np.zeros(len(makers))
-        for first in range(0, len(makers), step):
-            templates = np.stack([_unit(make().ravel()) for make in makers[first : first + step]])
-            scores.append([score_cases(team, one, templates) for one in classes])
-            if training.signal is not None:
-                expected[first : first + step] = templates @ training.signal.ravel()
-        sides = [(np.concatenate(one), mask) for *one, mask in zip(*scores, kept, strict=True)]
-        midpoint = np.mean([one[:, mask].mean(axis=1) for one, mask in sides], axis=0)
-        yield _Trial([one[:, ~mask] - midpoint[:, None] for one, mask in sides], expected)
+        left_out = [one[~mask] for one, mask in zip(classes, kept, strict=True)]
+        yield _trial(team, left_out, candidates, training.signal)
         held_out += [np.sum(~mask) for mask in kept]
         if held_out.min() * len(classes) >= _ENOUGH_SCORES:
             return
 
 
+def _trial(
+    team: Team, held_out: list[Ensemble], candidates: Candidates, signal: Floats | None
+) -> _Trial:
+    step, midpoint = max(1, _TEMPLATE_VALUES // held_out[0].pixels), candidates.midpoint
+    scores, expected = [], []
+    for makers in batched(candidates.makers().values(), step, strict=False):
+        templates = _unit(np.stack([make().ravel() for make in makers]))
+        centre = (templates @ midpoint)[:, None]
+        scores.append(
+            [
+                (score_cases(team, one, templates) if len(one) else centre[:, :0]) - centre
+                for one in held_out
+            ]
+        )
+        expected.append(np.zeros(len(makers)) if signal is None else templates @ signal.ravel())
+    by_class = [np.concatenate(one) for one in zip(*scores, strict=True)]
+    return _Trial(by_class, np.concatenate(expected))
+
+
 def _unit(vectors: Floats) -> Floats:
     """Scaled to unit norm along the last axis, whatever their size. Zero stays zero."""
-    scaled = vectors / np.maximum(np.abs(vectors).max(axis=-1, keepdims=True), math.ulp(0))
-    return np.asarray(scaled / np.maximum(np.linalg.norm(scaled, axis=-1, keepdims=True), 1))
+    peaks = np.maximum(vectors.max(axis=-1), -vectors.min(axis=-1))
+    scaled: Floats = vectors / np.maximum(peaks, math.ulp(0))[..., None]
+    scaled /= np.maximum(np.sqrt(np.vecdot(scaled, scaled)), 1)[..., None]
+    return scaled
 
 
 def _choose(

@@ -6,14 +6,16 @@ from functools import cached_property, partial
 from itertools import product
 
 import numpy as np
+from numpy.typing import NDArray
 
 from prewhiten.arrays import Floats
 from prewhiten.covariance import estimate_measured
 from prewhiten.covariance.measured import MeasuredEstimate
-from prewhiten.covariance.stationary import from_cosines, smooth_spectrum, to_cosines
+from prewhiten.covariance.stationary import floored, from_cosines, smooth_spectrum, to_cosines
 from prewhiten.io.ensemble import Ensemble
+from prewhiten.io.region import Region
 from prewhiten.observers.auto.hot_pixels import HotPixels
-from prewhiten.observers.auto.spot import Spot, fit_spot
+from prewhiten.observers.auto.spot import Spot, SpotFinder
 from prewhiten.observers.channelized import Moments, channel_outputs, signal_outputs
 from prewhiten.observers.channels import Grid, laguerre_gauss
 from prewhiten.parallel import Team
@@ -22,6 +24,7 @@ __all__ = ["Candidates"]
 
 _WIDTHS = (2 / 3, 1, 1.5, 2.5)  # of the Laguerre-Gauss channels, in the spot's diameters
 _COUNTS = (1, 3, 6, 10)
+_REACH = 4.5  # in widths; beyond it, those channels are under 1e-13 of their peaks
 _WINDOWS = (1.5, 3)  # full widths at half maximum, likewise
 _BLUR = 1.5  # pixels, as a standard deviation; it covers a signal that is sharp or out of place
 _FITTED = "a fitted spot"
@@ -33,7 +36,8 @@ _EXACT_PAIRS = 0.99  # the correlation beyond which a difference of pairs is as 
 class Candidates:
     """Each is a covariance and an estimate of the signal, or a set of channels.
 
-    `cosines` are the transforms of `classes`, once `hot` has mended them.
+    `cosines` are the transforms of `classes`, once `hot` has mended them. A fold's
+    candidates name those of the `whole` training set.
     Arrays have the shape (frames, rows, columns).
     """
 
@@ -44,14 +48,29 @@ class Candidates:
         cosines: list[Ensemble],
         hot: HotPixels,
         signal: Floats | None,
+        whole: Candidates | None = None,
     ) -> None:
         self._team, self._classes, self._cosines, self._signal = team, classes, cosines, signal
-        self._hot = hot
+        self._hot, self._whole = hot, whole
         self._shape = (classes[0].frames, *classes[0].image_shape)
-        self._channels: tuple[float, Floats, Moments] | None = None
+        self._deep_spectrum = np.empty(0)  # found with the stationary estimate
+        self._channels: tuple[float, tuple[slice, slice], Floats, Moments] | None = None
         given = None if signal is None else signal.ravel()
         self._local = estimate_measured(team, *self._pair(classes), given)  # also checks the values
         self._difference = self._local.signal.reshape(self._shape)
+
+    def of_fold(self, kept: list[NDArray[np.bool_]]) -> Candidates:
+        """The same candidates, fitted on the `kept` cases of each class."""
+        classes, cosines = (
+            [one[mask] for one, mask in zip(side, kept, strict=True)]
+            for side in (self._classes, self._cosines)
+        )
+        return Candidates(self._team, classes, cosines, self._hot, self._signal, self)
+
+    @property
+    def midpoint(self) -> Floats:
+        """The mean of the class means, flat."""
+        return np.asarray(self._local.covariance.factor.vectors.means.mean(axis=0))
 
     @property
     def pair_correlation(self) -> float:
@@ -60,7 +79,8 @@ class Candidates:
 
     def makers(self) -> dict[str, Callable[[], Floats]]:
         """Each candidate's name, and what makes its template."""
-        signals: dict[str, Callable[[], Floats]] = {self._plain_name: lambda: self._difference}
+        # None stands for the signal that the estimates were given, and have already projected.
+        signals: dict[str, Callable[[], Floats] | None] = {self._plain_name: None}
         if self._signal is None:
             signals[_FITTED] = lambda: self.spot.signal
             for size in _WINDOWS:
@@ -119,18 +139,23 @@ class Candidates:
     def _fit(self, difference: Floats, exactness: float) -> Spot:
         precision = 1 / sum(1 / len(one) for one in self._classes) / max(1 - exactness, 1e-6)
         spectrum = self._stationary.variances.reshape(self._shape)
+        finder = (self._whole or self)._finder  # it knows nothing of the signal, so folds share it
+        return finder.fit(difference.reshape(self._shape), spectrum, precision)
+
+    @cached_property
+    def _finder(self) -> SpotFinder:
         absent, mean = self._cosines[0], self._stationary.covariance.factor.vectors.means[0]
-        noise = absent.read(slice(_NULL_CASES)) - mean.reshape(self._shape)
+        noise = absent.read(slice(_NULL_CASES))
+        noise -= mean.reshape(self._shape)
         noise *= math.sqrt(len(absent) / (len(absent) - 1))
-        return fit_spot(difference.reshape(self._shape), noise, spectrum, precision)
+        return SpotFinder(noise, self._stationary.variances.reshape(self._shape))
 
     @cached_property
     def _stationary(self) -> MeasuredEstimate:
-        return self._estimate_stationary(deep=False)
-
-    def _estimate_stationary(self, *, deep: bool) -> MeasuredEstimate:
         def spectrum(variances: Floats, _: float) -> Floats:
-            return smooth_spectrum(variances.reshape(self._shape), deep=deep).ravel()
+            smooth = smooth_spectrum(variances.reshape(self._shape))
+            self._deep_spectrum = smooth.ravel()
+            return floored(smooth).ravel()
 
         signal = to_cosines(self._hot.mended(self._difference)).ravel()
         return estimate_measured(self._team, *self._pair(self._cosines), signal, spectrum)
@@ -139,21 +164,31 @@ class Candidates:
     def _pair(classes: list[Ensemble]) -> tuple[Ensemble, Ensemble | None]:
         return classes[0], classes[1] if classes[1:] else None
 
-    def _solve_stationary(self, signal: Callable[[], Floats]) -> Floats:
-        cosines = to_cosines(self._hot.mended(signal()))
+    def _solve_stationary(self, signal: Callable[[], Floats] | None) -> Floats:
+        cosines = to_cosines(self._hot.mended(signal())) if signal else None
         return self._hot.template(from_cosines(self._solve(self._stationary, cosines)))
 
     def _solve_deep(self) -> Floats:
-        estimate = self._estimate_stationary(deep=True)
-        return self._hot.template(from_cosines(self._solve(estimate, estimate.signal)))
+        estimate = self._stationary
+        if not np.array_equal(estimate.variances, self._deep_spectrum):  # the floor was reached
+            estimate = estimate_measured(
+                self._team,
+                *self._pair(self._cosines),
+                estimate.signal,
+                lambda *_: self._deep_spectrum,
+            )
+        return self._hot.template(from_cosines(self._solve(estimate)))
 
-    def _solve_local(self, signal: Callable[[], Floats]) -> Floats:
-        return self._solve(self._local, signal())
+    def _solve_local(self, signal: Callable[[], Floats] | None) -> Floats:
+        return self._solve(self._local, signal() if signal else None)
 
-    def _solve(self, estimate: MeasuredEstimate, signal: Floats) -> Floats:
-        if not signal.any():
+    def _solve(self, estimate: MeasuredEstimate, signal: Floats | None = None) -> Floats:
+        if signal is not None and not signal.any():
             return signal
-        return estimate.covariance.solution(signal.flatten()).values.reshape(self._shape)
+        right, projection = (
+            (estimate.signal, estimate.projection) if signal is None else (signal, None)
+        )
+        return estimate.covariance.solution(right.flatten(), projection).values.reshape(self._shape)
 
     @property
     def _grid(self) -> Grid:
@@ -166,22 +201,38 @@ class Candidates:
 
     def _windowed(self, size: float) -> Floats:
         width = size * self.spot.diameter
-        return self._difference * np.exp(-4 * math.log(2) * self._grid.squared_radius / width**2)
+        y, x = (np.exp(-4 * math.log(2) * (one / width) ** 2) for one in self._grid)
+        return self._difference * np.outer(y, x)
 
     def _tuned(self, width: float, count: int, way: str) -> Floats:
         if not self._channels or self._channels[0] != width:  # one width is held at a time
-            self._channels = width, *self._seen_through(width)
-        _, channels, (difference, covariance) = self._channels
+            self._channels = width, *self._seen_through(width * self.spot.diameter)
+        _, window, channels, (difference, covariance) = self._channels
         weights = Moments(difference[:, :count], covariance[:, :count, :, :count]).weights(way)
-        return np.tensordot(
+        template = np.zeros(self._shape)
+        template[:, *window] = np.tensordot(
             weights if way == "joint" else weights[:1], channels[:count], 1
-        ) * np.ones((self._shape[0], 1, 1))
+        )
+        return template
 
-    def _seen_through(self, width: float) -> tuple[Floats, Moments]:
-        channels = laguerre_gauss(self._grid, width * self.spot.diameter, _COUNTS[-1])
-        outputs = [channel_outputs(self._team, one, channels) for one in self._classes]
-        signal = signal_outputs(self._difference, channels)
+    def _seen_through(self, width: float) -> tuple[tuple[slice, slice], Floats, Moments]:
+        """The window that channels of this width reach, the channels, and their outputs."""
+        grid, reach = self._grid, _REACH * width
+        rows, columns = (slice(*np.searchsorted(one, (-reach, reach)).tolist()) for one in grid)
+        channels = laguerre_gauss(Grid(grid.y[rows], grid.x[columns]), width, _COUNTS[-1])
+        outputs = [
+            channel_outputs(self._team, _cropped(one, rows, columns), channels)
+            for one in self._classes
+        ]
+        signal = signal_outputs(self._difference[:, rows, columns], channels)
         if self._shape[0] > _MOST_JOINT_OUTPUTS // _COUNTS[-1]:
             outputs = [one.sum(axis=1, keepdims=True) for one in outputs]
             signal = signal.sum(axis=0, keepdims=True)
-        return channels, Moments.measured(outputs, signal)
+        return (rows, columns), channels, Moments.measured(outputs, signal)
+
+
+def _cropped(cases: Ensemble, rows: slice, columns: slice) -> Ensemble:
+    """`rows` and `columns` count within the cases' region."""
+    outer = cases.region or Region.parse(":,:", cases.image_shape)
+    inner = Region(outer.rows[rows], outer.columns[columns], outer.image_shape)
+    return cases if inner == outer else cases.within(inner)

@@ -77,7 +77,7 @@ def fit_noiseless(team: Team, training: Training) -> Fitted:
     alone = team.alone()
     try:
         with single_threaded_blas(), np.errstate(all="raise", under="ignore"):
-            names, templates, scores = _cross_validate(alone, training, groups, folds)
+            names, templates, scores = _cross_validate(alone, training, plain, groups, folds)
             weights, choice = _choose(names, scores)
     except InputError, FloatingPointError, np.linalg.LinAlgError:
         # All the cases together were fitted, so this is a fold with no signal or no noise, say.
@@ -89,14 +89,14 @@ def fit_noiseless(team: Team, training: Training) -> Fitted:
 
 
 def _cross_validate(
-    team: Team, training: Training, groups: CaseGroups, folds: Sequence[Fold]
+    team: Team, training: Training, plain: Fitted, groups: CaseGroups, folds: Sequence[Fold]
 ) -> tuple[list[str], Floats, list[HeldOut]]:
     """The candidates' names, their flat templates from all the cases, and each fold's scores."""
     absent = training.absent
     sets = [*(fold.training for fold in folds), training]
     trained = [*(fold.trained for fold in folds), np.arange(len(absent))]
-    moments = [Moments.of(team, one) for one in track(sets, "Folds")]
-    whole = moments[-1]
+    whole = Moments.of_fitted(team, training, plain)
+    moments = [*(Moments.of(team, fold.training) for fold in track(folds, "Folds")), whole]
     shrinkage = spread_with_all_cases(team, absent, whole, groups.absent)
     relevance = find_relevance(absent, trained, moments)
     pool = Pool.gather(absent, whole, relevance)

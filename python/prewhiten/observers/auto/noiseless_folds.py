@@ -7,8 +7,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from prewhiten.arrays import Floats, Indices
-from prewhiten.covariance import Factor, estimate_noiseless
+from prewhiten.covariance import Factor, LowRankCovariance, estimate_noiseless
 from prewhiten.io.ensemble import Ensemble
+from prewhiten.observers.fitted import Fitted
 from prewhiten.observers.training import Training
 from prewhiten.parallel import Team
 from prewhiten.stats.splits import CaseGroups
@@ -89,6 +90,28 @@ class Moments:
             team, absent, training.present, given, read_variance
         )
         template = covariance.solution(signal.copy(), projection).values
+        return cls._with(team, training, covariance, signal, template)
+
+    @classmethod
+    def of_fitted(cls, team: Team, training: Training, hotelling: Fitted) -> Self:
+        """The same, from the paper's observer for these cases."""
+        assert hotelling.covariance is not None
+        signal = training.signal
+        if signal is None:
+            signal = Factor(team, training.classes).moments()[1]
+        return cls._with(team, training, hotelling.covariance, signal, hotelling.template)
+
+    @classmethod
+    def _with(
+        cls,
+        team: Team,
+        training: Training,
+        covariance: LowRankCovariance,
+        signal: Floats,
+        template: Floats,
+    ) -> Self:
+        absent, read_variance = training.absent, training.read_variance
+        assert read_variance is not None
         (mean,), _, squares = Factor(team, [absent]).moments(scatter=True)
         assert squares is not None
         shape = (absent.frames, absent.pixels // absent.frames)

@@ -6,7 +6,6 @@ are equally likely, and the middle of the region is likelier than the rest.
 """
 
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,19 +13,15 @@ from numpy.typing import NDArray
 
 from prewhiten.arrays import Floats
 from prewhiten.covariance.stationary import from_cosines, to_cosines
-from prewhiten.observers.channels import Grid
+from prewhiten.observers.auto.discs import Singles, disc_batches
 
-__all__ = ["Spot", "fit_spot"]
+__all__ = ["Spot", "SpotFinder"]
 
 _TYPICAL_D_PRIME = 2.0  # the prior spread of a spot's strength
-_OFF_CENTRE = 0.1  # the prior chance that it may be anywhere
-_LEAST_DIAMETER = 2.0
-_BLURS = (0.3, 0.9, 1.7, 3.0)  # standard deviations in pixels, from the pixel's own upwards
-_WIDE = 32  # pixels; wider discs come in fewer sizes, and with only the least and the most blur
 _COARSE_SAMPLES = 4  # in a wide filter's standard deviation
-
-
-Spectrum = NDArray[np.complex128]
+_NEGLIGIBLE = -16.0  # the logarithm of a share of the weight that single precision would lose
+_LEAST_EXPONENT = -40.0  # lower ones would lead to subnormal numbers, which are slow
+_STRONGEST = 1e8  # in deviations; long before this, one spot has all the weight
 
 
 class Spot(NamedTuple):
@@ -36,53 +31,96 @@ class Spot(NamedTuple):
     diameter: float
 
 
-def fit_spot(difference: Floats, noise: Floats, spectrum: Floats, precision: float) -> Spot:
-    """From the cosine transforms of the difference, and of some cases less their class's mean.
+class SpotFinder:
+    """The discs, and how widely noise alone moves each one's z-score at each place.
 
-    Those cases have the variances `spectrum`, and the difference has spectrum / precision.
+    Every array that it takes is a cosine transform, as (frames, rows, columns). `noise` holds a
+    few cases less their class's mean, and `spectrum` is their variances.
     """
-    frames, *sides = difference.shape
-    shape = sides[0], sides[1]
-    filtered = from_cosines(difference / spectrum)  # K⁻¹Δ
-    spread = precision * _TYPICAL_D_PRIME**2  # the prior variance of a spot's z-score
-    # Spots lie on the grid through the middle, which is between pixels where a side is even.
-    middle = [(size - 1) // 2 for size in shape]
-    shifts = [(size - 1) / 2 - index for size, index in zip(shape, middle, strict=True)]
-    grid = Grid.about(shape, *middle)
 
-    total = np.zeros((frames, shape[0], shape[1] // 2 + 1), complex)
-    top, best = -math.inf, (0.0, 0.0, 0.0)
-    profiles = _profiles(frames)
-    images = np.fft.rfft2(np.tensordot(profiles, filtered, 1))
-    trust = np.tensordot(to_cosines(profiles[..., None, None])[..., 0, 0] ** 2, 1 / spectrum, 1)
-    nulls = np.fft.rfft2(from_cosines(noise / spectrum).sum(axis=1))
-    for diameter, disc, is_new_scale in _discs(shape, shifts):
-        centred = np.roll(np.fft.irfft2(disc, shape), middle, (0, 1))
-        norms = np.sqrt(np.tensordot(trust, to_cosines(centred[None])[0] ** 2, 2))  # √(sᵀK⁻¹s)
-        z = np.fft.irfft2(images * disc.conj(), shape) * (precision**0.5 / norms[:, None, None])
-        if is_new_scale:
-            # The noise is not stationary near the edges, nor perhaps elsewhere, so measure how
-            # widely z really varies at each place.
-            power = np.mean(np.fft.irfft2(nulls * disc.conj(), shape) ** 2, axis=0) / norms[0] ** 2
-            deviation = np.sqrt(_smoothed(power, max(2, diameter / 2)))
-            deviation = np.maximum(deviation, np.median(deviation))
-            deviation[deviation == 0] = 1  # these cases show no noise, though the others do
-        z /= deviation
-        near = np.outer(*(np.exp(-(one**2) / (2 * max(0.75, diameter / 12) ** 2)) for one in grid))
-        # A disc that crossed the edge would wrap round, and its z-score would be too wide.
-        fits = np.outer(*(np.abs(one) <= max(len(one) - diameter, 1) / 2 for one in grid))
-        prior = (1 - _OFF_CENTRE) * near / near.sum() + _OFF_CENTRE / fits.sum()
-        evidence = np.where(fits, np.log(prior) + z**2 / 2 * spread / (1 + spread), -np.inf)
-        if (peak := float(evidence.max())) > top:
-            total *= math.exp(top - peak)
-            _, row, column = np.unravel_index(evidence.argmax(), evidence.shape)
-            top, best = peak, (float(row + shifts[0]), float(column + shifts[1]), diameter)
-        amplitudes = np.fft.rfft2(np.exp(evidence - top) * z / norms[:, None, None])
-        total += np.tensordot(profiles.T, amplitudes * disc, 1)
-    return Spot(np.fft.irfft2(total, shape), *best)
+    def __init__(self, noise: Floats, spectrum: Floats) -> None:
+        from scipy.fft import irfft2
+
+        frames, rows, columns = spectrum.shape
+        self._shape = shape = rows, columns
+        self._batches, self._profiles = disc_batches(shape), _profiles(frames)
+        # Spots lie on the grid through the middle, which is between pixels where a side is even.
+        self._shifts = dy, dx = [(size - 1) % 2 / 2 for size in shape]
+        fy, fx = np.fft.fftfreq(rows)[:, None], np.fft.rfftfreq(columns)
+        self._onto_grid = (np.exp(2j * math.pi * fy * dy) * np.exp(2j * math.pi * fx * dx)).astype(
+            np.complex64
+        )
+
+        # The noise is not stationary near the edges, nor perhaps elsewhere.
+        nulls, trust = self._filtered(noise, spectrum, self._profiles[:1])
+        deviations: list[Singles] = []
+        for discs in self._batches:
+            energies = discs.energies(trust)[:, 0]
+            for index, scale in enumerate(discs.scales):
+                if scale < len(deviations):
+                    continue
+                power = np.mean(irfft2(nulls[:, 0] * discs.transforms[index], shape) ** 2, axis=0)
+                width = max(2, float(discs.widths[index]) / 2)
+                deviation = np.sqrt(_smoothed(power / energies[index], width))
+                deviation = np.maximum(deviation, np.median(deviation))
+                deviation[deviation == 0] = 1  # these cases show no noise, though the others do
+                deviations.append(deviation)
+        self._deviations = np.stack(deviations)
+
+    def fit(self, difference: Floats, spectrum: Floats, precision: float) -> Spot:
+        """The spot in a `difference` whose noise has the variances spectrum / precision."""
+        from scipy.fft import irfft2, rfft2
+
+        peak = float(np.max(np.abs(difference) / np.sqrt(spectrum))) or 1.0
+        images, trust = self._filtered(difference / peak, spectrum, self._profiles)
+        spread = precision * _TYPICAL_D_PRIME**2  # the prior variance of a spot's z-score
+        # Scaled by this, the square of a z-score is the logarithm of the evidence for that spot.
+        gain = min(peak * math.sqrt(precision * spread / (1 + spread) / 2), _STRONGEST)
+
+        total, top, best = np.zeros_like(images), -math.inf, (0.0, 0.0, 0.0)
+        for discs in self._batches:  # arrays are (profiles, discs, rows, columns)
+            norms = np.sqrt(discs.energies(trust)).T[..., None, None]  # √(sᵀK⁻¹s)
+            z = irfft2(images[:, None] * discs.transforms, self._shape, overwrite_x=True)
+            z *= discs.fits[0] * (gain / norms)
+            z *= discs.fits[1]
+            z /= self._deviations[discs.scales]
+            weights = z * z
+            if (most := float(weights.max())) < top + _NEGLIGIBLE:
+                continue
+            weights -= most
+            np.exp(np.maximum(weights, _LEAST_EXPONENT, out=weights), out=weights)
+            weights *= discs.prior
+            place = _, disc, row, column = np.unravel_index(weights.argmax(), weights.shape)
+            if (evidence := most + math.log(weights[place])) > top:
+                total *= math.exp(top - evidence)
+                top, best = evidence, (float(row), float(column), float(discs.widths[disc]))
+            z *= weights
+            amplitudes = rfft2(z)
+            amplitudes *= discs.transforms * (math.exp(most - top) / norms)
+            total += amplitudes.sum(axis=1)
+        spots = irfft2(total * self._onto_grid.conj().astype(complex), self._shape)
+        row_at, column_at = np.add(best[:2], self._shifts).tolist()
+        return Spot(np.tensordot(self._profiles.T, spots, 1), row_at, column_at, best[2])
+
+    def _filtered(
+        self, cosines: Floats, spectrum: Floats, profiles: Floats
+    ) -> tuple[NDArray[np.complex64], Singles]:
+        """The Fourier transform of K⁻¹g summed over each profile, and each profile's 1 / spectrum.
+
+        Their unit is the least variance, so that single precision has the range for them.
+        """
+        from scipy.fft import rfft2
+
+        unit = spectrum.min()
+        trust = unit / spectrum
+        images = from_cosines(cosines * (trust / math.sqrt(unit)))
+        summed = (profiles @ images.reshape(*images.shape[:-2], -1)).astype(np.float32)
+        transforms = rfft2(summed.reshape(*summed.shape[:-1], *self._shape)) * self._onto_grid
+        shares = to_cosines(profiles[..., None, None])[..., 0, 0] ** 2
+        return transforms, np.tensordot(shares, trust, 1).astype(np.float32)
 
 
-def _smoothed(image: Floats, deviation: float) -> Floats:
+def _smoothed(image: Singles, deviation: float) -> Singles:
     """A Gaussian filter. A wide one works on every few pixels, since its cost grows with width."""
     from scipy.ndimage import gaussian_filter, uniform_filter
 
@@ -107,24 +145,3 @@ def _profiles(frames: int) -> Floats:
     # A background that all frames share hides a spot's steady part, and leaves only its change.
     ramps = [0.5 + way * offsets / (frames - 1) for way in (1, -1) if frames > 1]
     return np.stack([np.ones(frames), *peaks, *ramps])
-
-
-def _discs(shape: tuple[int, int], shifts: list[float]) -> Iterator[tuple[float, Spectrum, bool]]:
-    """Each blurred disc's width, its Fourier transform about the pixel (0, 0), and whether it
-    starts a new octave of diameters or a new blur.
-    """
-    from scipy.special import j1
-
-    fy, fx = np.fft.fftfreq(shape[0])[:, None], np.fft.rfftfreq(shape[1])
-    f = np.maximum(np.hypot(fy, fx), 1e-9)
-    shift = np.exp(-2j * math.pi * (fy * shifts[0] + fx * shifts[1]))
-    widest = max(_LEAST_DIAMETER, 0.6 * min(shape))
-    for blur in _BLURS:
-        blurring = shift * np.exp(-2 * (math.pi * blur * f) ** 2) / f
-        least, steps = max(_LEAST_DIAMETER, 2 * blur), 4 if blur < 0.5 else 2  # in an octave
-        for step in range(math.floor(steps * math.log2(widest / least)) + 1):
-            diameter = least * 2 ** (step / steps)
-            if diameter > _WIDE and (blur in _BLURS[1:-1] or step % 2):
-                continue
-            disc = blurring * j1(math.pi * diameter * f)
-            yield math.hypot(diameter, 2 * blur), disc, step % steps == 0
