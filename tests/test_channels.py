@@ -128,6 +128,28 @@ class TestTemplates:
         expected = dense_template(each.reshape(3, -1), *noisy)
         assert relative_error(fitted.template.ravel(), expected) < 1e-10
 
+    @pytest.mark.parametrize(
+        ("cases", "profile", "way", "least"),
+        [
+            (200, [1, 1], "joint", 0.8),
+            (31, [1, 1], "stepwise", 0.65),
+            (7, [1, 1], "summed", 0.5),
+            (7, [1, -1], "stepwise", 0),
+        ],
+    )
+    def test_by_default_the_frames_are_combined_as_the_cases_allow(
+        self, rng, cases, profile, way, least
+    ):
+        """In white noise the ideal template is the signal. 12 frames give 60 outputs."""
+        signal = np.tile(profile, 6)[:, None] * textbook_channels((12, 15), 11 / 3, 1)
+        signal = signal.reshape(12, 12, 15) / np.linalg.norm(signal)
+        absent, present = rng.normal(size=(2, cases, *signal.shape))
+        fitted = prewhiten.fit(
+            absent, present + signal, signal=signal, measured=True, observer="cho-lg"
+        )
+        assert fitted.provenance["settings"]["frames"] == way
+        assert np.sum(fitted.template * signal) > least * np.linalg.norm(fitted.template)
+
     def test_noiseless_cases_with_objects(self, rng):
         absent = rng.uniform(5, 50, (20, 2, 7, 8))
         present = absent[:, None] + rng.uniform(0, 3, (4, 2, 7, 8))

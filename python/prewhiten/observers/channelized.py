@@ -30,20 +30,21 @@ __all__ = [
 ]
 
 MOST_OUTPUTS = 4096  # channels times frames
+_SAMPLES_AN_OUTPUT = 2  # a Hotelling step then keeps about 70% of d′; with 1, it keeps a fifth
 MEAN = one_of("keep", "remove")
 SETTINGS = {
     "center": one_of("lcd-ct", "iqmodelo"),
     "row": number(-1e6, 1e6),
     "column": number(-1e6, 1e6),
     "mean": MEAN,
-    "frames": one_of("joint", "stepwise", "summed"),
+    "frames": one_of("joint", "stepwise", "summed")._replace(default=None),
 }
 
 
 def channels_for(
     family: Family, settings: Mapping[str, Any], cases: Ensemble
 ) -> tuple[Floats, Settings]:
-    """The channels for these cases, and the settings with every blank filled in.
+    """The channels for these cases, and the settings with every blank but `frames` filled in.
 
     The centre's `row` and `column` count in the whole image, as a region's do.
     """
@@ -93,7 +94,7 @@ class Moments(NamedTuple):
         )
         return cls(difference, np.mean([_covariance(one) for one in classes], axis=0))
 
-    def weights(self, frames: str = "joint") -> Floats:
+    def weights(self, frames: str) -> Floats:
         """The weight (j, c) of each output, for one way of combining the frames."""
         difference, covariance = self
         if frames == "summed":
@@ -138,6 +139,17 @@ def _noiseless_moments(
     return Moments.measured(classes, signal)._replace(covariance=covariance)
 
 
+def _affordable_way(training: Training, difference: Floats) -> str:
+    """The freest way of combining the frames that the cases are enough to fit."""
+    frames, freedom = len(difference), sum(one.chosen.size - 1 for one in training.classes)
+    outputs = freedom / _SAMPLES_AN_OUTPUT
+    # For noiseless cases, the noise term keeps K well conditioned however few they are.
+    if training.read_noise is not None or frames == 1 or difference.size <= outputs:
+        return "joint"
+    cancels = np.abs(difference.sum(axis=0)).max() < 0.1 * np.abs(difference).max()
+    return "stepwise" if frames <= outputs or cancels else "summed"
+
+
 def channelized(family: Family, team: Team, training: Training, method: Method) -> Fitted:
     absent, signal = training.absent, training.signal
     channels, used = channels_for(family, method.settings, absent)
@@ -158,7 +170,10 @@ def channelized(family: Family, team: Team, training: Training, method: Method) 
                 "noiseless expected counts, give the read noise."
             )
         require_signal(moments.difference, absent)
-        template = np.tensordot(moments.weights(used.get("frames", "joint")), channels, 1)
+        way = used.pop("frames", None) or _affordable_way(training, moments.difference)
+        if absent.is_sequence:
+            used["frames"] = way
+        template = np.tensordot(moments.weights(way), channels, 1)
     return Fitted(template.reshape(absent.case_shape), team.tasks, settings=used)
 
 

@@ -43,11 +43,14 @@ def laguerre_gauss(grid: Grid, width: float, count: int) -> Floats:
     """u_j = (√2 / a) exp(-πr²/a²) L_j(2πr²/a²), for the width a."""
     z = 2 * math.pi * grid.squared_radius / width**2
     channels = np.empty((count, *z.shape))
-    channels[0] = math.sqrt(2) / width * np.exp(-z / 2)
-    for j in range(count - 1):  # Laguerre's recurrence, which the common factor also obeys
-        channels[j + 1] = ((2 * j + 1 - z) * channels[j] - (j * channels[j - 1] if j else 0)) / (
-            j + 1
-        )
+    y, x = (np.exp(-math.pi * (one / width) ** 2) for one in grid)
+    np.outer(math.sqrt(2) / width * y, x, out=channels[0])
+    for j in range(1, count):  # Laguerre's recurrence, which the common factor also obeys
+        channel = np.subtract(2 * j - 1, z, out=channels[j])
+        channel *= channels[j - 1]
+        if j > 1:
+            channel -= (j - 1) * channels[j - 2]
+            channel /= j
     return channels
 
 
@@ -74,10 +77,11 @@ def _difference_of_gaussians(grid: Grid, settings: Settings) -> Floats:
         spectrum = np.exp(-((f / spread) ** 2) / 2 + 2j * math.pi * f * distances[0])
         return np.fft.ifft(spectrum).real
 
-    def low_pass(spread: float) -> Floats:
-        return np.outer(profile(grid.y, spread), profile(grid.x, spread))
-
-    channels = np.stack([low_pass(q * spread) - low_pass(spread) for spread in spreads])
+    rows, columns = (
+        np.array([[profile(axis, q * one), profile(axis, one)] for one in spreads]) for axis in grid
+    )
+    rows[:, 1] *= -1
+    channels = rows.mT @ columns  # each is a difference of two separable filters
     return channels if is_sampled else _unit_norm(channels)
 
 
@@ -85,13 +89,18 @@ def _gabor(grid: Grid, settings: Settings) -> Floats:
     """For the octave [f, 2f]: a wave of frequency 1.5 f, in an envelope 4 ln 2 / πf wide."""
     is_lcd_ct = settings["convention"] == "lcd-ct"
     directions, phases = (4, [0.0]) if is_lcd_ct else (5, [0, math.pi / 2])
-    channels = []
-    for f, k, phase in product(_OCTAVES[settings["convention"]], range(directions), phases):
-        angle = k * math.pi / directions
-        along = grid.x * math.cos(angle) + grid.y[:, None] * math.sin(angle)
-        envelope = np.exp(-((math.pi * f) ** 2) * grid.squared_radius / (4 * math.log(2)))
-        channels.append(envelope * np.cos(3 * math.pi * f * along + phase))
-    return np.stack(channels) if is_lcd_ct else _unit_norm(np.stack(channels))
+    kinds = product(_OCTAVES[settings["convention"]], range(directions), phases)
+    f, k, phase = np.array([*kinds]).T[:, :, None]
+    angle, decay = k * math.pi / directions, (math.pi * f) ** 2 / (4 * math.log(2))
+    # The real part of a separable complex wave.
+    rows = np.exp(3j * math.pi * f * np.sin(angle) * grid.y - decay * grid.y**2 + 1j * phase)
+    columns = np.exp(3j * math.pi * f * np.cos(angle) * grid.x - decay * grid.x**2)
+    parts = (
+        np.stack([rows.real, -rows.imag], axis=2),
+        np.stack([columns.real, columns.imag], axis=1),
+    )
+    channels: Floats = parts[0] @ parts[1]
+    return channels if is_lcd_ct else _unit_norm(channels)
 
 
 def _unit_norm(channels: Floats) -> Floats:
