@@ -1,14 +1,16 @@
 """What an evaluation did, in the words that the terminal and the page share."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from prewhiten.display import setting_text
-from prewhiten.evaluation import Evaluation, Result
 from prewhiten.report.columns import read_line
 from prewhiten.report.names import short_names
-from prewhiten.simulate.study import Demo
 from prewhiten.stats import Roc
+
+if TYPE_CHECKING:  # bare scores need not wait for the observers
+    from prewhiten.evaluation import Evaluation, Result
+    from prewhiten.simulate.study import Demo
 
 __all__ = ["choices", "method_lines", "observer_settings", "scores_line"]
 
@@ -22,6 +24,8 @@ def scores_line(name: str, result: Roc) -> str:
 
 def method_lines(evaluation: Evaluation, *, folders: bool) -> list[str]:
     """What was read, held out and drawn."""
+    from prewhiten.simulate.study import Demo
+
     method, first = evaluation.method, evaluation.results[0]
     lines = [_scenario_line(evaluation)] if isinstance(evaluation, Demo) else []
     names = {} if folders else short_names(one["name"] for one in method["read"])

@@ -3,9 +3,12 @@
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from prewhiten.evaluation import Result
 from prewhiten.io.sources import split_source
+
+if TYPE_CHECKING:
+    from prewhiten.evaluation import Result
 
 __all__ = ["file_stems", "short_names"]
 

@@ -1,11 +1,14 @@
 """Results as plain-text tables."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from prewhiten.display import printable
-from prewhiten.evaluation import Evaluation
 from prewhiten.report.account import choices, method_lines, observer_settings
 from prewhiten.stats.findings import IDEAL_NOTE, Findings
+
+if TYPE_CHECKING:
+    from prewhiten.evaluation import Evaluation
 
 __all__ = ["evaluation_text", "findings_text"]
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from prewhiten.arrays import Floats
 from prewhiten.errors import InputError
 from prewhiten.stats.area import Area
 from prewhiten.stats.labels import Groups, Labels, design_from_labels
@@ -57,8 +58,8 @@ def compare(
         raise InputError(
             f"scores is a {type(scores).__name__}; give a dict of name: (absent, present)."
         )
-    rankings = {name: _ranking(name, classes) for name, classes in scores.items()}
-    counts = {name: (ranks.absent.size, ranks.present.size) for name, ranks in rankings.items()}
+    checked = {name: _checked(name, classes) for name, classes in scores.items()}
+    counts = {name: (absent.size, present.size) for name, (absent, present) in checked.items()}
     if not counts:
         return []
     if len(set(counts.values())) > 1:
@@ -67,18 +68,20 @@ def compare(
             f"The numbers of scores differ: {listed}; score the same cases with every observer."
         )
     design = design_from_labels(*next(iter(counts.values())), groups, objects)
-    areas = {name: Area.of(ranking, design) for name, ranking in rankings.items()}
+    if len(checked) == 1:
+        return []
+    areas = {name: Area.of(Ranking.of(*classes), design) for name, classes in checked.items()}
     return [_comparison(a, areas[a], b, areas[b]) for a, b in combinations(areas, 2)]
 
 
-def _ranking(name: str, classes: tuple[ArrayLike, ArrayLike]) -> Ranking:
+def _checked(name: str, classes: tuple[ArrayLike, ArrayLike]) -> tuple[Floats, Floats]:
     try:
         absent, present = classes
     except (TypeError, ValueError) as error:
         raise InputError(
             f"The scores of {name!r} are not a pair ({error}); give (absent, present)."
         ) from error
-    return Ranking.of(
+    return (
         checked_scores(absent, f"The absent scores of {name!r}"),
         checked_scores(present, f"The present scores of {name!r}"),
     )

@@ -55,9 +55,12 @@ class Grouping:
         A class with G groups is scaled by sqrt(G / (G - 1)), which makes this DeLong's variance
         when each score is a group of its own.
         """
-        scale = np.sqrt([[count / (count - 1)] for count in self.class_counts])
-        by_group = (scale * self.totals(absent, present)).sum(axis=0)
-        variance = float((by_group**2).sum())
+        scales = [math.sqrt(count / (count - 1)) if count else 0.0 for count in self.class_counts]
+        if self.absent is not None and self.count == len(absent) + len(present):
+            terms = [*zip(scales, (absent, present), strict=True)]  # no group holds two scores
+        else:
+            terms = [(1.0, np.einsum("c,cg->g", scales, self.totals(absent, present)))]
+        variance = sum(scale**2 * float(np.einsum("i,i", one, one)) for scale, one in terms)
         return variance if variance > _ROUNDING**2 else 0.0
 
 

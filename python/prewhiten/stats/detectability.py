@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -71,7 +72,7 @@ class _Moments:
     def counts(self) -> Floats:
         return np.array([self.absent.size, self.present.size], np.float64)
 
-    @property
+    @cached_property
     def variances(self) -> Floats:
         return np.array([self.absent.var(ddof=1), self.present.var(ddof=1)])
 

@@ -1,6 +1,5 @@
 """`lroc`: detection in which a present case counts only if the signal was also found in place."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +14,7 @@ from prewhiten.stats.labels import Groups, Labels, design_from_labels
 from prewhiten.stats.ranking import Ranking
 from prewhiten.stats.records import json_fields
 from prewhiten.stats.scores import checked_scores
-from prewhiten.stats.uncertainty import Interval, critical_value
+from prewhiten.stats.uncertainty import Interval, critical_value, wilson_interval
 
 __all__ = ["Lroc", "lroc"]
 
@@ -133,6 +132,5 @@ def _interval(area: Area) -> Interval:
         return area.interval()
     share, value = area.unbiased.value, area.plain.value
     weight = critical_value(uncertainty.freedom) ** 2 / min(area.design.class_counts)
-    margin = math.sqrt(weight * share * (1 - share) + weight**2 / 4)
-    low, high = ((share + weight / 2 + step) / (1 + weight) for step in (-margin, margin))
+    low, high = wilson_interval(share, weight)
     return max(min(low, value), 0.0), min(max(high, value), 1.0)

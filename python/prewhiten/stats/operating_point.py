@@ -9,7 +9,7 @@ import numpy as np
 from prewhiten.arrays import Floats
 from prewhiten.errors import InputError
 from prewhiten.stats.design import Design
-from prewhiten.stats.uncertainty import Interval, Uncertainty, critical_value
+from prewhiten.stats.uncertainty import Interval, Uncertainty, critical_value, wilson_interval
 
 __all__ = ["OperatingPoint", "checked_false_alarm", "operating_point"]
 
@@ -64,7 +64,7 @@ def operating_point(
         for limit in _threshold_limits(absent, descending, design, false_alarm)
     )
     weight = _weight(present, threshold, of_detections, design.class_counts[1])
-    from_sample = _wilson_interval(rate, weight)
+    from_sample = wilson_interval(rate, weight)
     below, above = (
         math.sqrt((a - b) ** 2 + 2 * (1 - correlation) * abs((a - rate) * (b - rate)))
         for a, b in zip(from_threshold, from_sample, strict=True)
@@ -108,13 +108,6 @@ def _weight(scores: Floats, threshold: float, uncertainty: Uncertainty, cases: i
     else:
         inverse_count = max(uncertainty.error**2 / (fraction * (1 - fraction)), 1 / scores.size)
     return critical_value(uncertainty.freedom) ** 2 * inverse_count
-
-
-def _wilson_interval(fraction: float, weight: float) -> Interval:
-    """The two roots p of (fraction - p)² = weight p (1 - p)."""
-    margin = math.sqrt(weight * fraction * (1 - fraction) + weight**2 / 4)
-    centre = fraction + weight / 2
-    return (centre - margin) / (1 + weight), (centre + margin) / (1 + weight)
 
 
 def _threshold_limits(

@@ -1,6 +1,7 @@
 """Both classes ranked together: the ROC curve, and which class wins each pair of scores."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -27,8 +28,8 @@ class Ranking:
     def curve(self) -> tuple[Floats, Floats]:
         """The false- and true-positive fractions as the threshold falls past each rank."""
         absent, present = (
-            np.append(0.0, self._tally(ranks)[::-1].cumsum() / ranks.size)
-            for ranks in (self.absent, self.present)
+            np.append(0.0, tally[::-1].cumsum() / ranks.size)
+            for tally, ranks in zip(self._tallies, (self.absent, self.present), strict=True)
         )
         return absent, present
 
@@ -37,10 +38,12 @@ class Ranking:
 
         A tie is half a win, so the values and their sums are exact.
         """
-        absent, present = self._tally(self.absent), self._tally(self.present)
+        absent, present = self._tallies
         present_above = self.present.size - present.cumsum() + present / 2
         absent_below = absent.cumsum() - absent / 2
         return present_above[self.absent], absent_below[self.present]
 
-    def _tally(self, ranks: Indices) -> Floats:
-        return np.bincount(ranks, minlength=self.count).astype(np.float64)
+    @cached_property
+    def _tallies(self) -> list[Indices]:
+        """How many scores of each class have each rank."""
+        return [np.bincount(ranks, minlength=self.count) for ranks in (self.absent, self.present)]

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-__all__ = ["TAIL", "Interval", "Uncertainty", "critical_value", "satterthwaite"]
+__all__ = ["TAIL", "Interval", "Uncertainty", "critical_value", "satterthwaite", "wilson_interval"]
 
 Interval = tuple[float, float]
 
@@ -20,6 +20,13 @@ def critical_value(freedom: float) -> float:
 def satterthwaite(variance: float, *terms: tuple[float, float]) -> float:
     """Degrees of freedom of a `variance` built from independent (variance, freedom) `terms`."""
     return 1 / sum((part / variance) ** 2 / freedom for part, freedom in terms)
+
+
+def wilson_interval(fraction: float, weight: float) -> Interval:
+    """The two roots p of (fraction - p)² = weight p (1 - p), where `weight` is critical² / n."""
+    margin = math.sqrt(weight * fraction * (1 - fraction) + weight**2 / 4)
+    centre = fraction + weight / 2
+    return (centre - margin) / (1 + weight), (centre + margin) / (1 + weight)
 
 
 @dataclass(frozen=True)
