@@ -130,7 +130,7 @@ class TestEveryFormat:
     def test_a_missing_package_is_named(self, monkeypatch, name, module, package):
         (WRITERS | STACK_WRITERS).get(name, png)(name, CASES[0])
         monkeypatch.setitem(sys.modules, module, None)
-        for reader in ("dicom", "nifti", "png"):
+        for reader in ("dicom", "dicom_headers", "nifti", "png"):
             monkeypatch.delitem(sys.modules, f"prewhiten.io.formats.{reader}", raising=False)
         result = CliRunner().invoke(main, f"fit {name} {name} --measured -o w.npz")
         assert result.stderr.endswith(f"pip install {package}\n")

@@ -3,12 +3,22 @@
 import io
 import math
 import os
-from collections.abc import Sequence
+import zlib
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import IO
 
 from prewhiten.errors import InputError
 
-__all__ = ["beside", "require_likely", "require_memory", "require_room", "too_large", "unpacked"]
+__all__ = [
+    "beside",
+    "inflated",
+    "require_likely",
+    "require_memory",
+    "require_room",
+    "too_large",
+    "unpacked",
+]
 
 _ALWAYS_ALLOWED = 512 << 20  # bytes, however small the file
 _GREATEST_RATIO = 500  # measured images pack by 2 or 3, and zeros by 1000 or more
@@ -54,13 +64,28 @@ def unpacked(path: Path, stream: io.BufferedIOBase) -> io.BytesIO:
     return content
 
 
+def inflated(path: Path, stream: IO[bytes], window_bits: int) -> Iterator[bytes]:
+    """The pieces of a deflate stream, up to its end and its checksum."""
+    unpacker, size = zlib.decompressobj(window_bits), 0
+    while not unpacker.eof:
+        if not (packed := stream.read(_PIECE // 64)):  # it unpacks to at most 17 MB
+            raise EOFError("its compressed data stops early")
+        size += len(piece := unpacker.decompress(packed))
+        require_likely(path, size, stream.tell())
+        require_memory(path, size)
+        yield piece
+
+
 def beside(path: Path, name: str) -> Path:
     """The file that `path` refers to. Reading any other could put private data in a result."""
-    folder, other = path.absolute().parent, path.parent / name
-    if not other.absolute().is_relative_to(folder) or ".." in Path(name).parts:
+    other = path.parent / name
+    # An unpacked archive can hold symbolic links, and a home folder holds hidden keys.
+    target, folders = other.resolve(), (path.parent.resolve(), path.resolve().parent)
+    routes = [target.relative_to(one).parts for one in folders if target.is_relative_to(one)]
+    if all(any(step.startswith(".") for step in route) for route in routes):
         raise InputError(
-            f"{path} refers to {name!r:.200}, outside its own folder, which is never read. Put "
-            "that file beside it, and refer to it by its name alone."
+            f"{path} refers to {name!r:.200}, which is hidden or outside its own folder, and so is "
+            "never read. Put that file beside it, and refer to it by its name alone."
         )
     if not os.path.isfile(other):  # noqa: PTH113 (it does not raise for a name that is too long)
         raise InputError(

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple, TextIO
 
 import numpy as np
+from numpy.typing import NDArray
 
 from prewhiten.arrays import Floats
 from prewhiten.errors import InputError
@@ -67,6 +68,17 @@ class _Cell(NamedTuple):
         return InputError(f"{self.path}, line {self.line}{column}: {value} {problem}")
 
 
+class _Column(NamedTuple):
+    path: Path
+    header: str
+    lines: Sequence[int]
+    texts: Sequence[str]
+
+    def cells(self) -> Iterator[_Cell]:
+        for line, text in zip(self.lines, self.texts, strict=True):
+            yield _Cell(self.path, line, self.header, text)
+
+
 def read_scores(path: str | PathLike[str]) -> ScoreTable:
     """Read a table with a column `truth`, optionally `group` and `object`, and score columns."""
     path = Path(path)
@@ -78,29 +90,29 @@ def read_scores(path: str | PathLike[str]) -> ScoreTable:
             "with commas, semicolons or tabs between the columns."
         )
     columns = _columns(path, text, *header)
-    present = [_is_present(cell) for cell in columns["truth"]]
-    absent = [not truth for truth in present]
-    if all(present) or all(absent):
+    present = _are_present(columns["truth"])
+    absent = ~present
+    if present.all() or absent.all():
         raise InputError(
-            f"{path} has no row with truth {int(all(absent))}; "
+            f"{path} has no row with truth {int(absent.all())}; "
             "give both absent (0) and present (1) cases."
         )
-    scored = [cells for name, cells in columns.items() if not _NOT_SCORES.fullmatch(name)]
+    scored = [column for name, column in columns.items() if not _NOT_SCORES.fullmatch(name)]
     if not scored:
         raise InputError(
             f"{path} has no score column, only {', '.join(columns)}; add one for each observer."
         )
-    mark = _decimal_mark(list(chain(*scored)), header.delimiter)
+    mark = _decimal_mark(chain(*(column.cells() for column in scored)), header.delimiter)
     scores = {}
-    for cells in scored:
-        values = np.array([_number(cell, mark) for cell in cells])
-        scores[cells[0].header] = values[absent], values[present]
+    for column in scored:
+        values = _numbers(column, mark)
+        scores[column.header] = values[absent], values[present]
     groups = objects = None
     if "group" in columns:
-        labels = _labels(columns["group"])
+        labels = _labels(columns["group"].cells())
         groups = list(compress(labels, absent)), list(compress(labels, present))
     if "object" in columns:
-        objects = _labels(compress(columns["object"], present))
+        objects = _labels(compress(columns["object"].cells(), present))
     return ScoreTable(scores, groups, objects)
 
 
@@ -109,7 +121,7 @@ def read_labels(path: str | PathLike[str]) -> list[str]:
     path = Path(path)
     text = _read_text(path)
     if header := _find_header(text, "group"):
-        return _labels(_columns(path, text, *header)["group"])
+        return _labels(_columns(path, text, *header)["group"].cells())
     delimiter = max(_DELIMITERS, key=text.count)
     cells = []
     for line, row in _rows(path, text, delimiter):
@@ -216,7 +228,7 @@ def _rows(
     line = first_line
     try:
         for row in reader:
-            if any(cells := [cell.strip() for cell in row]):
+            if any(cells := [*map(str.strip, row)]):
                 yield line, cells
             line = first_line + reader.line_num
     except csv.Error as error:
@@ -243,7 +255,7 @@ def _find_header(text: str, name: str) -> _Header | None:
     return None
 
 
-def _columns(path: Path, text: str, header_line: int, delimiter: str) -> dict[str, list[_Cell]]:
+def _columns(path: Path, text: str, header_line: int, delimiter: str) -> dict[str, _Column]:
     """The cells under each header that is not empty, keyed by that header in lower case."""
     rest = _rows(path, text, delimiter, header_line)
     _, headers = next(rest)
@@ -255,6 +267,8 @@ def _columns(path: Path, text: str, header_line: int, delimiter: str) -> dict[st
     if not (rows := [*rest]):
         raise InputError(f"{path} has nothing below its header; add a row for each case.")
     for line, row in rows:
+        if len(row) == last_named + 1:
+            continue
         row += [""] * (last_named + 1 - len(row))
         # Digits after the last named column may be the second half of a number such as 1,5.
         split = delimiter == "," and any(map(str.isdigit, row[last_named + 1 :]))
@@ -263,22 +277,24 @@ def _columns(path: Path, text: str, header_line: int, delimiter: str) -> dict[st
                 "has more values than there are headers; name every column, and "
                 "put semicolons between columns if numbers have decimal commas."
             )
-    columns = {}
+    columns, lines = {}, [line for line, _ in rows]
     for index, header in enumerate(headers):
         if header.casefold() in columns:
             raise _Cell(path, header_line, "", header).error("heads two columns; rename one.")
         if header:
-            columns[header.casefold()] = [
-                _Cell(path, line, header, row[index]) for line, row in rows
-            ]
+            texts = [row[index] for _, row in rows]
+            columns[header.casefold()] = _Column(path, header, lines, texts)
     return columns
 
 
-def _is_present(cell: _Cell) -> bool:
-    match = _TRUTH.fullmatch(cell.text)
-    if match is None:
-        raise cell.error("is not a class; write 0 for absent or 1 for present, or delete the row.")
-    return match["present"] is not None
+def _are_present(column: _Column) -> NDArray[np.bool_]:
+    matches = {text: _TRUTH.fullmatch(text) for text in set(column.texts)}
+    if not all(matches.values()):
+        raise next(cell for cell in column.cells() if not matches[cell.text]).error(
+            "is not a class; write 0 for absent or 1 for present, or delete the row."
+        )
+    present = {text for text, match in matches.items() if match and match["present"]}
+    return np.array([text in present for text in column.texts])
 
 
 def _labels(cells: Iterable[_Cell]) -> list[str]:
@@ -298,7 +314,7 @@ def _labels(cells: Iterable[_Cell]) -> list[str]:
     return labels
 
 
-def _decimal_mark(cells: list[_Cell], delimiter: str) -> str:
+def _decimal_mark(cells: Iterable[_Cell], delimiter: str) -> str:
     """The mark of the first number that can be read in only one way."""
     doubtful = []
     for cell in cells:
@@ -315,6 +331,16 @@ def _decimal_mark(cells: list[_Cell], delimiter: str) -> str:
                 "save the scores with no separators and four or more decimals."
             )
     return "."
+
+
+def _numbers(column: _Column, mark: str) -> Floats:
+    """Plain numbers are converted all at once. Any others are read, or refused, one by one."""
+    if not re.search(f"[^0-9eE+{mark}-]", "".join(column.texts)):
+        with suppress(ValueError):
+            values = np.array([float(text.replace(mark, ".")) for text in column.texts])
+            if np.isfinite(values).all():
+                return values
+    return np.array([_number(cell, mark) for cell in column.cells()])
 
 
 def _number(cell: _Cell, mark: str) -> float:

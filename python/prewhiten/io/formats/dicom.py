@@ -5,35 +5,32 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from pydicom import uid
-from pydicom.pixels.decoders.base import get_decoder
-from pydicom.pixels.processing import apply_color_lut, apply_modality_lut
-from pydicom.pixels.utils import pixel_array
 
 from prewhiten.arrays import shape_text
 from prewhiten.errors import InputError
 from prewhiten.io.formats.choice import source_text
 from prewhiten.io.formats.dicom_frames import Frame, frames_of, in_order
-from prewhiten.io.formats.dicom_headers import Headers
+from prewhiten.io.formats.dicom_headers import PIXEL_FIELDS, Header, Headers
+from prewhiten.io.formats.dicom_pixels import images_of
 from prewhiten.io.formats.failures import reading
-from prewhiten.io.formats.values import grey, scaled
-from prewhiten.io.limits import require_memory, require_room
+from prewhiten.io.formats.values import scaled
+from prewhiten.io.limits import require_memory
 from prewhiten.io.stack import stack
 from prewhiten.io.stored import Stored
 from prewhiten.progress import track
 
 __all__ = ["read", "read_series"]
 
-_PIXEL_FIELDS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 _EVERY_SERIES = "all"
+_MOST_FRAMES = 1_000_000  # each takes about a kilobyte, however few its pixels
 
 
 class _File(NamedTuple):
     path: Path
-    header: Any
+    header: Header
     series: str
     number: int
     description: str
@@ -57,7 +54,13 @@ def read_series(source: Path, paths: Sequence[Path], wanted: str | None) -> Stor
         )
     chosen = _chosen(source, files, wanted)
     images: dict[Frame, Stored] = {}
-    require_memory(source, sum(math.prod(file.shape) for series in chosen for file in series))
+    if sum(file.shape[0] for series in chosen for file in series) > _MOST_FRAMES:
+        raise InputError(
+            f"{source} claims more than {_MOST_FRAMES:,} frames. If it is not damaged, save the "
+            "images as .npy or FITS."
+        )
+    if not all(file.header.plain for series in chosen for file in series):
+        require_memory(source, sum(math.prod(file.shape) for series in chosen for file in series))
     order: list[Frame] = []
     for series in chosen:
         found = {frame: image for file in track(series, "Reading") for frame, image in _read(file)}
@@ -73,22 +76,23 @@ def _opened(path: Path, headers: Headers) -> _File | None:
     """The file's header, or None if it is not meant to hold an image."""
     with reading(path, "DICOM"):
         header = headers.read(path)
-        if not any(field in header for field in _PIXEL_FIELDS):
+        fields, dataset = header.fields, header.dataset
+        if not (header.plain or any(field in dataset for field in PIXEL_FIELDS)):
             # A header that is cut short reads without error, and its slice must not go missing.
-            kind = header.get("SOPClassUID") or header.file_meta.get("MediaStorageSOPClassUID")
-            is_other = kind and "Image Storage" not in kind.name and "BitsAllocated" not in header
-            if is_other and ("SOPInstanceUID" in header or "DirectoryRecordSequence" in header):
+            kind = dataset.get("SOPClassUID") or dataset.file_meta.get("MediaStorageSOPClassUID")
+            is_other = kind and "Image Storage" not in kind.name and "BitsAllocated" not in dataset
+            if is_other and ("SOPInstanceUID" in dataset or "DirectoryRecordSequence" in dataset):
                 return None
             raise EOFError("it has no pixel data")
         # Some scanners put a picture of where the slices lie among them.
-        is_scout = "LOCALIZER" in (header.get("ImageType") or ())
+        is_scout = "LOCALIZER" in (fields.get("ImageType") or ())
         return _File(
             path,
             header,
-            f"{header.get('SeriesInstanceUID') or 'unnamed'}{'-localizer' * is_scout}",
-            int(header.get("SeriesNumber") or 0),
-            " ".join(str(header.get("SeriesDescription") or "").split()),
-            (int(header.get("NumberOfFrames") or 1), int(header.Rows), int(header.Columns)),
+            f"{fields.get('SeriesInstanceUID') or 'unnamed'}{'-localizer' * is_scout}",
+            int(fields.get("SeriesNumber") or 0),
+            " ".join(str(fields.get("SeriesDescription") or "").split()),
+            header.shape,
         )
 
 
@@ -128,59 +132,17 @@ def _series_text(name: str, series: list[_File]) -> str:
 
 
 def _read(file: _File) -> list[tuple[Frame, Stored]]:
-    name, header = str(file.path), file.header
     with reading(file.path, "DICOM"):
-        values = _decoded(file)
-        if header.get("PhotometricInterpretation") == "PALETTE COLOR":
-            values = grey(name, apply_color_lut(values, header))
-        elif header.SamplesPerPixel > 1:
-            values = grey(name, values)
-        images = values.reshape(file.shape)
-        frames = frames_of(file.path, header, len(images))
-        if header.get("ModalityLUTSequence"):  # it stands in place of a slope and an intercept
-            images = apply_modality_lut(images, header)
-            frames = [replace(frame, scale=1, offset=0) for frame in frames]
-    return [(f, scaled(Stored.of(name, images[f.index]), f.scale, f.offset)) for f in frames]
-
-
-def _decoded(file: _File) -> Any:
-    header = file.header
-    if not header.file_meta.get("TransferSyntaxUID"):  # old files have no meta information
-        header.file_meta.TransferSyntaxUID = {
-            (True, True): uid.ImplicitVRLittleEndian,
-            (False, True): uid.ExplicitVRLittleEndian,
-            (False, False): uid.ExplicitVRBigEndian,
-        }[header.original_encoding]
-    syntax = header.file_meta.TransferSyntaxUID
-    require_room(file.path, file.shape, header.BitsAllocated // 8)
-    try:
-        values = pixel_array(header)
-    except RuntimeError as error:
-        if syntax not in uid.UncompressedTransferSyntaxes:
-            _require_decoder(file.path, syntax, error)
-        raise
-    for field in _PIXEL_FIELDS:  # the header outlives this call, and need not keep a second copy
-        header.pop(field, None)
-    return values
-
-
-def _require_decoder(path: Path, syntax: uid.UID, error: RuntimeError) -> None:
-    if isinstance(error, NotImplementedError):
-        raise InputError(
-            f"{path} is encoded as '{syntax.name}', which pydicom cannot decode; "
-            "export it uncompressed."
-        ) from error
-    if syntax != uid.RLELossless and "pylibjpeg" not in get_decoder(syntax).available_plugins:
-        codec = "openjpeg" if syntax in uid.JPEG2000TransferSyntaxes else "libjpeg"
-        raise InputError(
-            f"{path} is compressed as '{syntax.name}', and no installed decoder can read it. "
-            f"Install one with: pip install pylibjpeg pylibjpeg-{codec}"
-        ) from error
+        images = images_of(file.path, file.header, file.shape)
+        frames = frames_of(file.path, file.header.fields, len(images))
+    if file.header.fields.get("ModalityLUTSequence"):  # it stands for a slope and an intercept
+        return [*zip(frames, images, strict=True)]
+    return [(frame, scaled(images[frame.index], frame.scale, frame.offset)) for frame in frames]
 
 
 def _require_no_copies(series: list[_File], images: dict[Frame, Stored]) -> None:
     """A second copy of a slice would count as a new case, and be trained and tested on."""
-    instances = {file.path: file.header.get("SOPInstanceUID") for file in series}
+    instances = {file.path: file.header.fields.get("SOPInstanceUID") for file in series}
     seen: dict[object, Frame] = {}
     for frame, image in images.items():
         instance = instances[frame.path]

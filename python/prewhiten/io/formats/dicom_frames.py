@@ -1,6 +1,6 @@
 """What a DICOM header says about each frame, and the order that follows from it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -26,17 +26,18 @@ class Frame:
     offset: float
 
 
-def frames_of(path: Path, header: Any, count: int) -> list[Frame]:
+def frames_of(path: Path, header: Mapping[str, Any], count: int) -> list[Frame]:
     return [_frame(path, header, index) for index in range(count)]
 
 
-def _frame(path: Path, header: Any, index: int) -> Frame:
+def _frame(path: Path, header: Mapping[str, Any], index: int) -> Frame:
     own = header.get("PerFrameFunctionalGroupsSequence")
     groups = [*([own[index]] if own else ()), *(header.get("SharedFunctionalGroupsSequence") or ())]
 
     def field(sequence: str, keyword: str, default: Any) -> Any:
         """An enhanced file nests what a classic one has at its top."""
-        for holder in (*(item for group in groups for item in group.get(sequence) or ()), header):
+        nested = [item for group in groups for item in group.get(sequence) or ()]
+        for holder in (*nested, header):
             if (value := holder.get(keyword)) not in (None, ""):
                 return value
         return default

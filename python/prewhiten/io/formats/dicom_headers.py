@@ -1,108 +1,163 @@
 """The headers of a series. pydicom parses one file of each layout, and the others are cut alike."""
 
+import math
 import zlib
 from collections import defaultdict, deque
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from pydicom import dcmread, filereader
-from pydicom.dataset import FileDataset
-from pydicom.uid import DeflatedExplicitVRLittleEndian
+from pydicom import dcmread, filereader, uid
+from pydicom.datadict import tag_for_keyword
+from pydicom.dataelem import convert_raw_data_element
 
 from prewhiten.io.formats.outline import Outline
-from prewhiten.io.limits import require_likely
+from prewhiten.io.formats.values import require_bytes
+from prewhiten.io.limits import inflated
 
-__all__ = ["Headers"]
+__all__ = ["PIXEL_FIELDS", "Header", "Headers"]
 
+PIXEL_FIELDS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
+_KEYWORDS = {
+    tag_for_keyword(keyword): keyword
+    for keywords in (
+        ("SOPInstanceUID", "SeriesInstanceUID", "SeriesNumber", "SeriesDescription", "ImageType"),
+        ("NumberOfFrames", "Rows", "Columns", "ImagePositionPatient", "ImageOrientationPatient"),
+        ("TemporalPositionIndex", "TemporalPositionIdentifier", "AcquisitionNumber"),
+        ("FrameAcquisitionDateTime", "AcquisitionDateTime", "AcquisitionDate", "AcquisitionTime"),
+        ("InstanceNumber", "RescaleSlope", "RescaleIntercept", "ModalityLUTSequence"),
+        ("PerFrameFunctionalGroupsSequence", "SharedFunctionalGroupsSequence"),
+    )
+    for keyword in keywords
+}
+_PLAIN_SYNTAXES = (uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian)
 _DEFERRED = 1 << 14  # bytes; longer values are read only if their series is chosen
 _LAYOUTS_TRIED = 6  # among files of one size
-_PIXELS, _INSTANCE = 0x7FE00010, 0x00020003
-_PIXEL_FORMAT = range(0x00280000, 0x00281000)  # it decides the types of other elements
-_PLACE_AND_IMAGE = (0x0020, 0x0028)  # the groups that are read from every slice
+_PIXELS, _INSTANCE, _CHARACTER_SET = 0x7FE00010, 0x00020003, 0x00080005
+_PIXEL_FORMAT = range(0x00280000, 0x00281000)
 _UNDEFINED = 0xFFFFFFFF  # as a length
-_PIECE = 1 << 14
+
+
+class _Plain(NamedTuple):
+    """Grey levels that follow one another in the file."""
+
+    first_byte: int
+    dtype: np.dtype[Any]
+    unused_bits: int
+
+
+class Header(NamedTuple):
+    fields: dict[str, Any]  # those of _KEYWORDS that the file has
+    plain: _Plain | None
+    dataset: Any = None  # pydicom's, unless the pixels are plain
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        fields = self.fields
+        return int(fields.get("NumberOfFrames") or 1), int(fields["Rows"]), int(fields["Columns"])
 
 
 class Headers:
     def __init__(self) -> None:
         self._layouts: dict[int, deque[_Layout]] = defaultdict(lambda: deque(maxlen=_LAYOUTS_TRIED))
 
-    def read(self, path: Path) -> Any:
-        """As ``dcmread(path)``, but for the instance's UID in the meta information."""
-        layouts = self._layouts[path.stat().st_size]
-        for layout in layouts:
-            if (header := layout.applied(path)) is not None:
+    def read(self, path: Path) -> Header:
+        size = path.stat().st_size
+        for layout in self._layouts[size]:
+            if header := layout.applied(path):
                 return header
-        is_deflated = _checked_deflation(path)
-        header = dcmread(path, defer_size=_DEFERRED, force=True)
-        pixels: Any = header.get_item(_PIXELS, keep_deferred=True)
-        if not is_deflated and pixels is not None and pixels.is_raw and pixels.length != _UNDEFINED:
-            layouts.appendleft(_Layout(path, header))
+        _check_deflation(path)
+        dataset = dcmread(path, defer_size=_DEFERRED, force=True)
+        elements = dict(dataset.items())  # an element forgets its length once it is converted
+        fields = {word: dataset.get(word) for tag, word in _KEYWORDS.items() if tag in elements}
+        header = Header(fields, None, dataset)
+        if not (plain := _plain(header, elements.get(_PIXELS))):
+            return header
+        require_bytes(plain.first_byte + elements[_PIXELS].length, size)
+        header = Header(fields, plain)
+        self._layouts[size].appendleft(_Layout(path, header, dataset, elements))
         return header
+
+
+def _plain(header: Header, pixels: Any) -> _Plain | None:
+    """Anything unusual is left to pydicom's decoders."""
+    dataset = header.dataset
+    if pixels is None or not pixels.is_raw:
+        return None
+    bits, used = dataset.get("BitsAllocated"), dataset.get("BitsStored")
+    kind = {0: "u", 1: "i"}.get(dataset.get("PixelRepresentation"))
+    is_plain = (
+        dataset.file_meta.get("TransferSyntaxUID") in _PLAIN_SYNTAXES
+        and dataset.get("PhotometricInterpretation") in ("MONOCHROME1", "MONOCHROME2")
+        and dataset.get("SamplesPerPixel") == 1
+        and "ModalityLUTSequence" not in header.fields
+        and kind
+        and bits in (8, 16, 32)
+        and used in range(1, bits + 1)
+        and min(header.shape) > 0
+        and pixels.length - math.prod(header.shape) * bits // 8 in (0, 1)  # lengths are even
+    )
+    if not is_plain:
+        return None
+    return _Plain(pixels.value_tell, np.dtype(f"<{kind}{bits // 8}"), bits - used)
 
 
 class _Layout:
     """Where each value lies. Files with the same tags and lengths have theirs there too."""
 
-    def __init__(self, path: Path, header: Any) -> None:
-        self._path, self._header, self._elements = path, header, dict(header.items())
-        self._pixels = self._elements[_PIXELS]
+    def __init__(self, path: Path, header: Header, dataset: Any, elements: dict[Any, Any]) -> None:
+        self._path, self._header, self._elements = path, header, elements
+        self._encoding = dataset.original_character_set
+        self._instance = dataset.file_meta.get_item(_INSTANCE)
 
     @cached_property
     def _free(self) -> list[Any]:
-        """The elements whose values may differ, in the order of the file."""
+        """The elements whose values may differ."""
         raw = [one for one in self._elements.values() if one.is_raw and 0 < one.length < _UNDEFINED]
-        free = [one for one in raw if int(one.tag) not in _PIXEL_FORMAT]
-        return [one for one in free if one.value_tell < self._pixels.value_tell]
+        free = [
+            one
+            for one in raw
+            if (tag := int(one.tag)) not in _PIXEL_FORMAT
+            and tag != _CHARACTER_SET
+            and one.value_tell < self._elements[_PIXELS].value_tell
+        ]
+        return [self._instance, *free] if self._instance and self._instance.is_raw else free
 
     @cached_property
-    def _starts(self) -> Any:
-        return np.array([one.value_tell for one in self._free])
+    def _needed(self) -> list[tuple[str, slice, Any]]:
+        return [
+            (_KEYWORDS[one.tag], slice(one.value_tell, one.value_tell + one.length), one)
+            for one in self._free
+            if one.tag in _KEYWORDS
+        ]
 
     @cached_property
     def _outline(self) -> Outline:
-        instance = self._header.file_meta.get_item(_INSTANCE)
-        free = [*self._free, instance] if instance and instance.is_raw else self._free
-        pixels, *others = ((e.value_tell, e.value_tell + e.length) for e in (self._pixels, *free))
+        elements = self._elements[_PIXELS], *self._free
+        pixels, *others = ((one.value_tell, one.value_tell + one.length) for one in elements)
         return Outline(self._path, pixels, others)
 
-    @cached_property
-    def _shared(self) -> dict[Any, Any]:
-        """Converted once here, where each file would otherwise convert its own."""
-        for tag in self._elements:
-            if tag.group in _PLACE_AND_IMAGE:
-                with suppress(Exception):  # it is raised again if the element is needed
-                    self._header[tag]
-        return dict(self._header.items()) | {self._pixels.tag: self._pixels._replace(value=None)}
-
-    def applied(self, path: Path) -> Any:
+    def applied(self, path: Path) -> Header | None:
         """The header of another file, or None if its layout differs."""
-        if (around := self._outline.match(path)) is None:
+        own, other = self._outline.own, self._outline.match(path)
+        if not (own and other):
             return None
-        own, other = (np.frombuffer(one or b"", np.uint8) for one in (self._outline.own, around))
-        owners = np.searchsorted(self._starts, np.flatnonzero(own != other), side="right") - 1
-        elements = self._shared.copy()
-        for element in (self._free[owner] for owner in {*owners.tolist()} - {-1}):
-            start = element.value_tell
-            elements[element.tag] = element._replace(value=around[start : start + element.length])
-        like = self._header
-        return FileDataset(path, elements, like.preamble, like.file_meta, *like.original_encoding)
+        fields = self._header.fields.copy()
+        for keyword, place, element in self._needed:
+            if other[place] != own[place]:
+                raw = element._replace(value=other[place])
+                fields[keyword] = convert_raw_data_element(raw, encoding=self._encoding).value
+        return Header(fields, self._header.plain)
 
 
-def _checked_deflation(path: Path) -> bool:
-    """Whether the file is deflated. pydicom would unpack it whole, whatever its size."""
+def _check_deflation(path: Path) -> None:
+    """pydicom would unpack a deflated file whole, whatever its size."""
     with path.open("rb") as stream:
         filereader.read_preamble(stream, force=True)
         meta = filereader.read_dataset(
             stream, False, True, stop_when=lambda tag, *_: tag.group != 2
         )
-        if meta.get("TransferSyntaxUID") != DeflatedExplicitVRLittleEndian:
-            return False
-        unpacker, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
-        while piece := stream.read(_PIECE):
-            size += len(unpacker.decompress(piece))
-            require_likely(path, size, stream.tell())
-    return True
+        if meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian:
+            for _ in inflated(path, stream, -zlib.MAX_WBITS):
+                pass

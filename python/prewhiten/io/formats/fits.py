@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,7 +13,7 @@ from astropy.io import fits
 
 from prewhiten.io.formats.choice import pick
 from prewhiten.io.formats.outline import Span
-from prewhiten.io.formats.values import holds, on_disk, scaled
+from prewhiten.io.formats.values import holds, on_disk, require_bytes, scaled
 from prewhiten.io.limits import require_room, unpacked
 from prewhiten.io.stored import Stored
 
@@ -21,6 +22,7 @@ __all__ = ["read"]
 _PACKINGS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZ": bz2}  # by a file's first bytes
 _TYPES = {8: "u1", 16: ">i2", 32: ">i4", 64: ">i8", -32: ">f4", -64: ">f8"}  # by BITPIX
 _CARD = 80
+_COUNTS, _MOST_AXES = ("NAXIS", "ZNAXIS", "TFIELDS"), 999  # the standard's limit
 # The start of a card whose value cannot change how any image is read.
 _INCIDENTAL = re.compile(
     rb"COMMENT |HISTORY |(?!(HIERARCH)? *(SIMPLE|XTENSION|EXTNAME|BITPIX|NAXIS|[PG]COUNT|GROUPS"
@@ -32,6 +34,7 @@ _INCIDENTAL = re.compile(
 def read(path: Path, name: str, wanted: str | None) -> Stored:
     with path.open("rb") as file:
         stream = _content(path, file)
+        _check_sizes(stream)
         with fits.open(stream, do_not_scale_image_data=True) as units:
             image = _chosen(path, units, wanted)
             header = image.header.copy()
@@ -58,13 +61,28 @@ def _content(path: Path, file: IO[bytes]) -> IO[bytes]:
     return stream
 
 
-def _chosen(path: Path, units: Any, wanted: str | None) -> Any:
-    images = {}
-    for number, unit in enumerate(units):
-        if unit.fileinfo()["datSpan"] < 0:  # Astropy would step back, and read on for ever
+def _check_sizes(stream: IO[bytes]) -> None:
+    """Astropy would count to any number of axes, and go round for ever at a negative size."""
+    end, place = stream.seek(0, os.SEEK_END), 0
+    while place < end:
+        stream.seek(place)
+        try:
+            header = fits.Header.fromfile(stream)
+        except EOFError, OSError, ValueError:  # Astropy passes over what follows the last unit
+            break
+        for card in header.cards:
+            if card.keyword in _COUNTS and card.value not in range(_MOST_AXES + 1):
+                raise ValueError(f"its {card.keyword} is {card.value!r}")
+        if (size := header.data_size_padded) < 0:
             raise ValueError("its header has a negative size")
-        if unit.is_image and unit.shape:
-            images[str(number)] = unit
+        if not place:
+            require_bytes(stream.tell() + header.data_size, end)
+        place = stream.tell() + size
+    stream.seek(0)
+
+
+def _chosen(path: Path, units: Any, wanted: str | None) -> Any:
+    images = {str(number): one for number, one in enumerate(units) if one.is_image and one.shape}
     wanted = wanted and wanted.upper()
     if wanted not in images and (wanted or len(images) > 1):
         named = {unit.name: unit for unit in images.values() if unit.name}

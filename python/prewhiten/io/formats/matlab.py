@@ -4,16 +4,19 @@ A struct's field is named ``study.absent``. A list of images, which is a cell ar
 of a struct array, counts as their stack.
 """
 
+import io
 import math
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import numpy as np
-from scipy.io.matlab import loadmat, matfile_version, whosmat
+from scipy.io.matlab import loadmat, matfile_version, varmats_from_mat, whosmat
 
 from prewhiten.errors import InputError
 from prewhiten.io.formats.choice import pick_image
+from prewhiten.io.formats.matlab_elements import checked
+from prewhiten.io.formats.values import require_bytes
 from prewhiten.io.limits import require_room
 from prewhiten.io.stored import Stored
 
@@ -21,6 +24,7 @@ __all__ = ["read"]
 
 _INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 _NUMERIC_CLASSES = {"double", "single", "logical", *_INTEGERS}
+_READ_CLASSES = {"cell", "struct", *_NUMERIC_CLASSES}
 
 
 class _Array(NamedTuple):
@@ -49,14 +53,20 @@ def read(path: Path, name: str, wanted: str | None) -> Stored:
 
 
 def _variables(path: Path, stream: IO[bytes], wanted: str | None) -> dict[str, Any]:
-    """Those of a file before version 7.3. A plain array that is wanted is the only one loaded."""
-    listed = [one for one in whosmat(stream) if one[2] != "sparse"]
-    listed = [one for one in listed if one[0] == wanted and one[2] in _NUMERIC_CLASSES] or listed
-    widths = {kind: np.dtype(kind).itemsize for kind in ("single", *_INTEGERS)} | {"logical": 1}
-    require_room(
-        path, [sum(math.prod(shape) * widths.get(kind, 8) for _, shape, kind in listed)], 1
-    )
-    return dict(loadmat(stream, variable_names=[name for name, *_ in listed]))
+    """Those of a file before version 7.3. Where one is wanted, it is the only one loaded."""
+    listed = {name: shape for name, shape, kind in whosmat(stream) if kind in _READ_CLASSES}
+    own = (wanted or "").partition(".")[0]
+    names = [own] if own in listed else [*listed]
+    if matfile_version(stream)[0] == 0:  # version 4, which has no compression
+        require_bytes(sum(math.prod(listed[name]) for name in names), path.stat().st_size)
+        return dict(loadmat(stream, variable_names=names))
+    variables = [(name, one) for name, one in varmats_from_mat(stream) if name in names]
+    found, size = {}, 0
+    for name, variable in variables:
+        size += len(plain := checked(path, variable.getvalue()))
+        require_room(path, [size], 1)
+        found[name] = loadmat(io.BytesIO(plain))[name]
+    return found
 
 
 def _chosen(path: Path, name: str, wanted: str | None, found: Iterator[_Named]) -> Stored:

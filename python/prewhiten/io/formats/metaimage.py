@@ -126,7 +126,7 @@ def _values(
     ]
     if is_plain and len(files) == samples[-1] == 1:
         return on_disk(name, files[0], dtype, shape, starts[0], () if is_local else None)
-    require_likely(name, size, sum(stored_sizes))
+    require_likely(name, size, sum(dict(zip(files, stored_sizes, strict=True)).values()))
     require_memory(name, size)
     values = np.empty(samples, dtype)
     for part, file, start in zip(values.reshape(len(files), -1), files, starts, strict=True):
@@ -138,7 +138,10 @@ def _values(
 
 def _decoded(header: _Header, content: bytes, like: NDArray[Any]) -> NDArray[Any]:
     if not header.says("BinaryData", True):
-        return np.array(content.split(), float).reshape(like.shape)
+        numbers = np.array(content.split(), float).reshape(like.shape)
+        if like.dtype.kind != "f" and (numbers.astype(like.dtype) != numbers).any():
+            raise ValueError("it has a number that its ElementType cannot hold")
+        return numbers
     if header.says("CompressedData"):
         unpacker = zlib.decompressobj(32 + zlib.MAX_WBITS)  # zlib or gzip
         content = unpacker.decompress(content, like.nbytes + 1)

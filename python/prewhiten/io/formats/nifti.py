@@ -31,7 +31,7 @@ def read(path: Path, name: str, wanted: str | None) -> Stored:
     if path.suffix.lower() == ".gz":
         require_room(path, shape, layout.dtype.itemsize)
         with gzip.open(path) as stream:  # nibabel would stop before the checksum
-            content = unpacked(path, stream).getbuffer()
+            content = unpacked(path, stream).getvalue()
         values = np.frombuffer(content, layout.dtype, math.prod(shape), layout.offset)
         stored = Stored.of(name, values.reshape(shape))
     else:

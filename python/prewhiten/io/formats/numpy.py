@@ -24,6 +24,7 @@ class _Header(NamedTuple):
     shape: tuple[int, ...]
     is_fortran: bool
     dtype: np.dtype[Any]
+    end: int
 
 
 def read(path: Path, name: str, wanted: str | None) -> Stored:
@@ -33,7 +34,7 @@ def read(path: Path, name: str, wanted: str | None) -> Stored:
             chosen = wanted if wanted in archive.names else pick(path, archive.shapes(), wanted)
             return Stored.of(name, archive.load(chosen))
         require_unnamed(path, wanted)
-        (shape, is_fortran, dtype), first_byte = _header(stream), stream.tell()
+        shape, is_fortran, dtype, first_byte = _header(stream)
     _require_no_pickle(path, dtype)
     if is_fortran:
         return Stored.of(name, on_disk(name, path, dtype, shape[::-1], first_byte).array().T)
@@ -54,7 +55,7 @@ class Archive:
         return {name: self._header(name).shape for name in self.names}
 
     def load(self, name: str, most_bytes: float = math.inf) -> NDArray[Any]:
-        shape, _, dtype = self._header(name)
+        shape, _, dtype, _ = self._header(name)
         _require_no_pickle(self._path, dtype)
         member = self._zip.getinfo(f"{name}.npy")
         require_bytes(math.prod(shape) * dtype.itemsize, member.file_size)
@@ -69,12 +70,14 @@ class Archive:
 
     def _header(self, name: str) -> _Header:
         with self._zip.open(f"{name}.npy") as stream:
-            return _header(io.BytesIO(stream.read(_LONGEST_HEADER)))
+            return _header(stream)
 
 
 def _header(stream: IO[bytes]) -> _Header:
-    is_first = npy.read_magic(stream) == (1, 0)
-    return _Header(*(npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0)(stream))
+    start = io.BytesIO(stream.read(_LONGEST_HEADER))
+    is_first = npy.read_magic(start) == (1, 0)
+    fields = (npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0)(start)
+    return _Header(*fields, start.tell())
 
 
 def _require_no_pickle(path: Path, dtype: np.dtype[Any]) -> None:

@@ -108,6 +108,9 @@ def decoded(path: Path, series: Any) -> Any:
     size = max(series.nbytes, math.prod(series.keyframe.chunks) * series.dtype.itemsize)
     _require_likely(path, series, size)
     require_memory(path, size)
+    # tifffile would fill in the missing ones with zeros, however many they are.
+    if len(series.keyframe.dataoffsets) < math.prod(series.keyframe.chunked):
+        raise ValueError("it has too few strips or tiles for its size")
     try:
         return series.asarray()
     except Exception as error:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import dropwhile
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -43,8 +44,8 @@ def on_disk(
     incidental: Sequence[Span] | None = None,
 ) -> Stored:
     """Values that follow one another in the file, in C order. They stay there if they can."""
-    if min((first_byte, *shape)) < 0:
-        raise ValueError("its header has a negative size")
+    if not all(isinstance(size, Integral) and size >= 0 for size in (first_byte, *shape)):
+        raise ValueError("its header has a negative or fractional size")
     require_bytes(first_byte + math.prod(shape) * dtype.itemsize, path.stat().st_size)
     dtype = np.dtype(np.uint8) if dtype.kind == "b" else dtype
     place = shape, dtype, path.absolute(), first_byte
