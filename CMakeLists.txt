@@ -18,14 +18,17 @@ add_library(prewhiten SHARED
   csrc/status.c
   csrc/host/backends.c
   csrc/host/block.c
+  csrc/host/capacitance.c
   csrc/host/feeder.c
   csrc/host/files.c
+  csrc/host/fit.c
   csrc/host/gram.c
   csrc/host/moments.c
   csrc/host/pass.c
   csrc/host/project.c
   csrc/host/reader.c
   csrc/host/score.c
+  csrc/host/solver.c
   csrc/host/tiles.c
   csrc/host/trials.c
   csrc/host/turn.c)

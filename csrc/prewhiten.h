@@ -32,7 +32,8 @@ typedef enum {
     PW_SPU_BAD_INSTRUCTION, /* it halted, or met an invalid instruction or channel */
     PW_SPU_BAD_DMA,
     PW_SPU_SYSTEM_ERROR, /* a fatal, callback or isolation error */
-    PW_NOT_READ          /* a file ended early, or the system refused to read it */
+    PW_NOT_READ,         /* a file ended early, or the system refused to read it */
+    PW_NOT_DEFINITE      /* a matrix has no Cholesky factor, or is not finite */
 } pw_status;
 
 const char *pw_status_text(pw_status status);
@@ -90,8 +91,7 @@ pw_status pw_moments(pw_run *run, const pw_ensemble *ensemble, double *mean, dou
 /* One source of variability: cases, each taken about their common mean. */
 typedef struct {
     pw_ensemble ensemble;
-    double *mean;     /* n */
-    double *mean_low; /* n; written only together with `mean` */
+    double *mean; /* n */
 } pw_term;
 
 enum { PW_MOST_TERMS = 2 };
@@ -107,11 +107,11 @@ typedef struct {
     /* If not NULL (n), the pass first fills in the factor: the means, and
      * whitener = (read_variance + the first term's mean)^(-1/2). */
     const double *read_variance;
-    /* At most one of these gives a signal s: the signal itself (n), or cases whose mean, which the
-     * pass fills in, exceeds the first term's by s. */
-    const double *signal;
-    const pw_term *present;
-    double *projection; /* L; B'(whitener * s) is added to it */
+    /* If not NULL, and then only with `read_variance`, the pass also fills in `signal`: the mean of
+     * these cases less the first term's. */
+    const pw_ensemble *present;
+    double *signal;     /* n, or NULL for zero */
+    double *projection; /* L; B'(whitener * signal) is added to it */
     /* In: nonzero to accept B'B from 16-bit products. Out: nonzero if it was computed so. */
     int32_t coarse;
     /* Out: the error that rounding adds to B'B, about, as a fraction of its diagonal. */
@@ -123,9 +123,73 @@ typedef struct {
 pw_status pw_gram(pw_run *run, const pw_factor *factor, pw_gram_job *job);
 
 /* Both projections in one pass: subtract B weights from `vector` (n), then add B' vector to
- * `projection`. `weights` and `projection` have length L. */
+ * `projection`. `weights` and `projection` have length L. Either may be NULL, to skip its part. */
 pw_status pw_project(pw_run *run, const pw_factor *factor, const double *weights, double *vector,
                      double *projection);
+
+/* The small matrix of the Woodbury identity, Q = I + W G W, where G is a Gram matrix and the
+ * diagonal W gives each term's columns their weight. */
+typedef struct {
+    double *matrix; /* L x L; its lower triangle holds G, and then Q's Cholesky factor */
+    int32_t term_count;
+    int64_t counts[PW_MOST_TERMS]; /* their sum is L */
+    double weights[PW_MOST_TERMS];
+    /* Nonzero if each term's columns sum to zero. Q's eigenvalue for a constant over the term is
+     * then exactly 1, which a coarse G would get wrong. So the term's entry of `diagonals` is added
+     * to that eigenvalue, and solutions are kept at zero mean. */
+    int32_t centred;
+    double diagonals[PW_MOST_TERMS]; /* out: the mean of each term's diagonal entries in W G W */
+    double greatest;                 /* out: the greatest of all those entries */
+} pw_capacitance;
+
+pw_status pw_factor_capacitance(pw_run *run, pw_capacitance *q);
+
+/* The arguments that a solver wants pw_project to get, besides its `vector`. */
+typedef enum {
+    PW_SOLVED = 0,
+    PW_SUBTRACT = 1, /* `weights` */
+    PW_PROJECT = 2,  /* `projection` */
+    PW_SUBTRACT_AND_PROJECT = 3
+} pw_sweep;
+
+enum { PW_SOLVER_ROOM = 5 };
+
+/* solution = K^-1 signal, where K = D^(1/2) (I + B W W B') D^(1/2).
+ *
+ * If q is centred, its G is B'B. Otherwise G is BB', which is n x n, and q has a single term. */
+typedef struct {
+    const pw_capacitance *q; /* factored */
+    double rounding;         /* of G; see pw_gram_job */
+    int64_t pixels, columns; /* n and L */
+    const double *whitener, *signal;
+    double *solution, *vector;    /* n */
+    double *weights, *projection; /* L */
+    double *room;                 /* PW_SOLVER_ROOM doubles for each row of Q */
+    int32_t has_projection;       /* nonzero if `projection` starts as the Gram pass left it */
+
+    int32_t sweep; /* a pw_sweep; PW_SOLVED to begin */
+    int32_t passes, is_converged;
+    double error;                            /* estimated, relative */
+    double scale, greatest_whitener, energy; /* the solver's own */
+} pw_solver;
+
+/* Take one step. Until solver->sweep is PW_SOLVED, make that sweep and call again. The sweeps are
+ * left to the caller, who may share them among machines or read the cases from disk. */
+pw_status pw_solve(pw_run *run, pw_solver *solver);
+
+/* The Hotelling template of noiseless cases that lie one after another, in this machine's byte
+ * order: pw_gram, pw_factor_capacitance and pw_solve in one call. */
+typedef struct {
+    const void *absent, *present;
+    double *solution, *mean; /* n: the template; the mean absent case */
+    int64_t absent_count, present_count, pixels;
+    int32_t type; /* a pw_type */
+    double read_variance;
+    int32_t passes; /* out */
+    double error;   /* out: as the solver's; infinite if the signal is zero or not finite */
+} pw_fit_job;
+
+pw_status pw_fit(pw_run *run, pw_fit_job *job);
 
 /* Form a block of the inverse covariance tile by tile, and apply it without keeping it:
  *

@@ -104,8 +104,7 @@ static void set_up(problem *task) {
     task->vector = random_doubles(n, 1);
     task->ones = doubles(n);
     for (int64_t p = 0; p < n; p++) task->ones[p] = 1;
-    const pw_factor factor = {
-        {{view(task->values, cases, n), doubles(n), doubles(n)}}, 1, doubles(n)};
+    const pw_factor factor = {{{view(task->values, cases, n), doubles(n)}}, 1, doubles(n)};
     task->factor = factor;
     double *transposed = doubles(task->side * cases);
     for (int64_t i = 0; i < task->side * cases; i++)

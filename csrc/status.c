@@ -15,6 +15,7 @@ const char *pw_status_text(pw_status status) {
     case PW_SPU_BAD_DMA: return "an SPU's DMA transfer failed";
     case PW_SPU_SYSTEM_ERROR: return "the system reported an error while an SPU ran";
     case PW_NOT_READ: return "a file ended early, or could not be read";
+    case PW_NOT_DEFINITE: return "rounding has left the matrix without a Cholesky factor";
     }
     return "unknown status";
 }

@@ -7,6 +7,7 @@ from hypothesis import settings
 
 from prewhiten.covariance import noiseless
 from prewhiten.native import available_backends
+from prewhiten.observers import small
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -27,6 +28,7 @@ def backend(request, monkeypatch, _default_backend):
 @pytest.fixture(params=["coarse", "exact"])
 def route(request, monkeypatch):
     """Each kind of Gram matrix, whatever the number of cases."""
+    monkeypatch.setattr(small, "_MOST_VALUES", 0)
     monkeypatch.setattr(noiseless, "_prefers_coarse", lambda *_: request.param == "coarse")
     return request.param
 

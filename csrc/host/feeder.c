@@ -18,10 +18,10 @@ pw_status pw_feeder_open(pw_feeder *feeder, const pw_pass *pass, const pw_factor
     /* The factor's cases come last, so that they are still in cache when they are packed. */
     if (job->present && writes) {
         feeder->sources[feeder->source_count++] = job->present;
-        feeder->cases = job->present->ensemble.count;
+        feeder->cases = job->present->count;
     }
     for (int t = 0; t < factor->term_count; t++) {
-        feeder->sources[feeder->source_count++] = &factor->terms[t];
+        feeder->sources[feeder->source_count++] = &factor->terms[t].ensemble;
         feeder->columns += factor->terms[t].ensemble.count;
     }
     feeder->cases += feeder->columns;
@@ -58,8 +58,8 @@ static void read_group(pw_feeder *feeder, int source, int64_t before, pw_range c
     const int is_passing = column < 0;
     const pw_block block =
         pw_read(is_passing ? &feeder->passing : &feeder->reader, is_passing ? 0 : column,
-                &feeder->sources[source]->ensemble, cases, feeder->pixels);
-    if (is_passing || feeder->job->read_variance)
+                feeder->sources[source], cases, feeder->pixels);
+    if (feeder->job->read_variance)
         pw_accumulate(feeder->pass, &block, feeder->means[source], feeder->mean_lows[source]);
 }
 
@@ -68,9 +68,9 @@ pw_wishes pw_feeder_advance(pw_feeder *feeder, int64_t done, int64_t parts) {
     while (feeder->cases_read * parts < done * feeder->cases) {
         int source = 0;
         int64_t before = 0;
-        while (feeder->cases_read >= before + feeder->sources[source]->ensemble.count)
-            before += feeder->sources[source++]->ensemble.count;
-        const pw_ensemble *ensemble = &feeder->sources[source]->ensemble;
+        while (feeder->cases_read >= before + feeder->sources[source]->count)
+            before += feeder->sources[source++]->count;
+        const pw_ensemble *ensemble = feeder->sources[source];
 
         /* Cases are fetched one at a time, and read in groups once they have arrived. */
         const int64_t l = feeder->cases_read++ - before;
@@ -90,50 +90,49 @@ pw_wishes pw_feeder_advance(pw_feeder *feeder, int64_t done, int64_t parts) {
     return wanted;
 }
 
-static void finish_means(pw_feeder *feeder, int first_term) {
+/* Turn the sums into means, and find the whitener and any signal from them. */
+static void find_vectors(pw_feeder *feeder, int first_term) {
+    const pw_kernels *kernels = feeder->pass->kernels;
+    const pw_factor *factor = feeder->factor;
     const pw_range pixels = feeder->pixels;
+    const int64_t count = pixels.end - pixels.first;
     for (int source = 0; source < feeder->source_count; source++) {
-        const pw_term *term = feeder->sources[source];
-        double *mean = feeder->means[source], *low = feeder->mean_lows[source];
-        if (source >= first_term && !feeder->job->read_variance) {
-            pw_read_vector(mean, term->mean, pixels);
-            pw_read_vector(low, term->mean_low, pixels);
-            continue;
-        }
-        feeder->pass->kernels->divide(term->ensemble.count, pixels.end - pixels.first, mean, low);
-        if (!feeder->writes) continue;
-        pw_write_vector(term->mean, mean, pixels);
-        pw_write_vector(term->mean_low, low, pixels);
+        kernels->divide(feeder->sources[source]->count, count, feeder->means[source],
+                        feeder->mean_lows[source]);
+    }
+    kernels->whitener(feeder->job->read_variance + pixels.first, feeder->means[first_term], count,
+                      feeder->whitener);
+    for (int64_t p = count; p % PW_WIDTH_UNIT != 0; p++) feeder->whitener[p] = 0;
+    if (!feeder->writes) return;
+
+    for (int t = 0; t < factor->term_count; t++)
+        pw_write_vector(factor->terms[t].mean, feeder->means[first_term + t], pixels);
+    pw_write_vector(factor->whitener, feeder->whitener, pixels);
+    for (int64_t p = 0; p < count && first_term > 0; p++) {
+        feeder->job->signal[pixels.first + p] = (feeder->means[0][p] - feeder->means[1][p]) +
+                                                (feeder->mean_lows[0][p] - feeder->mean_lows[1][p]);
     }
 }
 
+static void read_vectors(pw_feeder *feeder) {
+    for (int t = 0; t < feeder->factor->term_count; t++)
+        pw_read_vector(feeder->means[t], feeder->factor->terms[t].mean, feeder->pixels);
+    pw_read_vector(feeder->whitener, feeder->factor->whitener, feeder->pixels);
+}
+
 pw_factor_block pw_feeder_finish(pw_feeder *feeder) {
-    const pw_gram_job *job = feeder->job;
-    const pw_range pixels = feeder->pixels;
-    const int64_t count = pixels.end - pixels.first, width = pw_round_up(count, PW_WIDTH_UNIT);
-    const int first_term = feeder->source_count - feeder->factor->term_count;
+    const int64_t width = pw_round_up(feeder->pixels.end - feeder->pixels.first, PW_WIDTH_UNIT);
     pw_feeder_advance(feeder, 1, 1);
-    finish_means(feeder, first_term);
+    if (feeder->job->read_variance)
+        find_vectors(feeder, feeder->source_count - feeder->factor->term_count);
+    else
+        read_vectors(feeder);
 
-    if (job->read_variance) {
-        feeder->pass->kernels->whitener(job->read_variance + pixels.first,
-                                        feeder->means[first_term], count, feeder->whitener);
-        for (int64_t p = count; p < width; p++) feeder->whitener[p] = 0;
-        if (feeder->writes) pw_write_vector(feeder->factor->whitener, feeder->whitener, pixels);
-    } else {
-        pw_read_vector(feeder->whitener, feeder->factor->whitener, pixels);
+    /* Only the projection of a feeder that writes is kept. */
+    if (feeder->job->signal && feeder->writes) {
+        pw_read_vector(feeder->probe, feeder->job->signal, feeder->pixels);
+        for (int64_t p = 0; p < width; p++) feeder->probe[p] *= feeder->whitener[p];
     }
-
-    if (job->signal) {
-        pw_read_vector(feeder->probe, job->signal, pixels);
-    } else if (first_term > 0) {
-        for (int64_t p = 0; p < width; p++) {
-            feeder->probe[p] = (feeder->means[0][p] - feeder->means[1][p]) +
-                               (feeder->mean_lows[0][p] - feeder->mean_lows[1][p]);
-        }
-    }
-    for (int64_t p = 0; p < width; p++) feeder->probe[p] *= feeder->whitener[p];
-
     const pw_factor_block block = {
         {feeder->reader.rows, feeder->columns, width}, feeder->centres, feeder->whitener};
     return block;

@@ -126,7 +126,8 @@ pw_status pw_gram(pw_run *run, const pw_factor *factor, pw_gram_job *job) {
     if (!job || !job->gram || !job->projection) return PW_BAD_ARGUMENT;
     pw_status status = pw_begin_factor(&gram.pass, run, factor, &gram.columns);
     if (status != PW_OK) return status;
-    if (job->present && (job->signal || !pw_fits_factor(job->present, factor)))
+    if (job->present && !(job->signal && job->read_variance &&
+                          pw_are_alike(job->present, &factor->terms[0].ensemble)))
         return PW_BAD_ARGUMENT;
 
     job->coarse = job->coarse && gram.pass.kernels->coarse_gram;

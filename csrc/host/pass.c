@@ -23,26 +23,28 @@ static int is_valid(const pw_ensemble *ensemble) {
     return 1;
 }
 
-pw_status pw_begin(pw_pass *pass, pw_run *run, const pw_ensemble *ensemble, pw_weight weight) {
-    if (!run || run->threads < 1 || !is_valid(ensemble)) return PW_BAD_ARGUMENT;
+static pw_status begin(pw_pass *pass, pw_run *run, int64_t pixels, pw_weight weight) {
+    if (!run || run->threads < 1) return PW_BAD_ARGUMENT;
     const pw_backend backend = pw_find_backend(run->backend);
-    pass->run = run;
-    pass->kernels = backend.kernels;
-    pass->pixels = ensemble->shape[0] * ensemble->shape[1] * ensemble->shape[2];
-    pass->workers = 1;
-    pass->offload = weight == PW_HEAVY ? backend.offload : NULL;
-    pass->device = NULL;
+    const pw_pass begun = {.run = run,
+                           .kernels = backend.kernels,
+                           .pixels = pixels,
+                           .workers = 1,
+                           .offload = weight == PW_HEAVY ? backend.offload : NULL};
+    *pass = begun;
     return backend.kernels ? PW_OK : PW_NO_BACKEND;
+}
+
+pw_status pw_find_kernels(pw_pass *pass, pw_run *run) { return begin(pass, run, 0, PW_LIGHT); }
+
+pw_status pw_begin(pw_pass *pass, pw_run *run, const pw_ensemble *ensemble, pw_weight weight) {
+    if (!is_valid(ensemble)) return PW_BAD_ARGUMENT;
+    return begin(pass, run, ensemble->shape[0] * ensemble->shape[1] * ensemble->shape[2], weight);
 }
 
 int pw_are_alike(const pw_ensemble *one, const pw_ensemble *other) {
     return is_valid(one) && is_valid(other) &&
            memcmp(one->shape, other->shape, sizeof one->shape) == 0;
-}
-
-int pw_fits_factor(const pw_term *term, const pw_factor *factor) {
-    return term->mean && term->mean_low &&
-           pw_are_alike(&term->ensemble, &factor->terms[0].ensemble);
 }
 
 pw_status pw_begin_factor(pw_pass *pass, pw_run *run, const pw_factor *factor, int64_t *columns) {
@@ -51,8 +53,10 @@ pw_status pw_begin_factor(pw_pass *pass, pw_run *run, const pw_factor *factor, i
         return PW_BAD_ARGUMENT;
     *columns = 0;
     for (int t = 0; t < factor->term_count; t++) {
-        if (!pw_fits_factor(&factor->terms[t], factor)) return PW_BAD_ARGUMENT;
-        *columns += factor->terms[t].ensemble.count;
+        const pw_term *term = &factor->terms[t];
+        if (!term->mean || !pw_are_alike(&term->ensemble, &factor->terms[0].ensemble))
+            return PW_BAD_ARGUMENT;
+        *columns += term->ensemble.count;
     }
     return pw_begin(pass, run, &factor->terms[0].ensemble, PW_HEAVY);
 }

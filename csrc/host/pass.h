@@ -40,13 +40,13 @@ static inline pw_range pw_cut(int64_t count, int64_t index, int64_t size) {
 
 static inline pw_range pw_all(int64_t count) { return pw_cut(count, 0, count); }
 
-/* Check the arguments and find the kernels. Only a heavy pass is offloaded. */
+/* Check the arguments and find the kernels. */
+pw_status pw_find_kernels(pw_pass *pass, pw_run *run);
+/* The same for a pass over cases. Only a heavy pass is offloaded. */
 typedef enum { PW_LIGHT, PW_HEAVY } pw_weight;
 pw_status pw_begin(pw_pass *pass, pw_run *run, const pw_ensemble *ensemble, pw_weight weight);
 /* The same for a heavy pass over a factor; `columns` receives its L. */
 pw_status pw_begin_factor(pw_pass *pass, pw_run *run, const pw_factor *factor, int64_t *columns);
-/* Whether a term is complete, and has the shape of the factor's first. */
-int pw_fits_factor(const pw_term *term, const pw_factor *factor);
 
 /* Choose the number of workers for a job of `steps` steps, which costs about as much as reading
  * `cost` values. */

@@ -10,6 +10,7 @@ typedef struct {
     const double *weights;
     double *vector;
     int64_t columns, width, blocks;
+    int is_projected;
     double *projections; /* workers x columns */
 } project_pass;
 
@@ -30,12 +31,14 @@ static void project_block(const project_pass *job, pw_reader *reader, pw_range p
         const pw_ensemble *ensemble = &factor->terms[t].ensemble;
         blocks[t] = pw_read(reader, column, ensemble, pw_all(ensemble->count), pixels);
         pw_read_vector(means + t * job->width, factor->terms[t].mean, pixels);
-        pw_combine(&job->pass, &blocks[t], means + t * job->width, job->weights + column, sum);
+        if (job->weights)
+            pw_combine(&job->pass, &blocks[t], means + t * job->width, job->weights + column, sum);
     }
     for (int64_t p = pixels.first; p < pixels.end; p++) {
         job->vector[p] -= factor->whitener[p] * sum[p - pixels.first];
         sum[p - pixels.first] = factor->whitener[p] * job->vector[p];
     }
+    if (!job->is_projected) return;
     for (int64_t t = 0, column = 0; t < factor->term_count; column += blocks[t++].count)
         pw_correlate(&job->pass, &blocks[t], means + t * job->width, sum, projection + column);
 }
@@ -61,8 +64,8 @@ static pw_status project_share(void *argument, int worker) {
 
 pw_status pw_project(pw_run *run, const pw_factor *factor, const double *weights, double *vector,
                      double *projection) {
-    project_pass job = {.factor = factor, .weights = weights, .vector = vector};
-    if (!weights || !vector || !projection) return PW_BAD_ARGUMENT;
+    project_pass job = {.factor = factor, .weights = weights, .vector = vector, .is_projected = projection != NULL};
+    if (!vector || (!weights && !projection)) return PW_BAD_ARGUMENT;
     pw_status status = pw_begin_factor(&job.pass, run, factor, &job.columns);
     if (status != PW_OK) return status;
     job.width = pw_round_up(BLOCK_DOUBLES / job.columns, PW_WIDTH_UNIT);
@@ -75,7 +78,7 @@ pw_status pw_project(pw_run *run, const pw_factor *factor, const double *weights
     job.projections = pw_new_doubles(job.pass.workers * job.columns);
     if (!job.projections) return PW_NO_MEMORY;
     status = pw_run_workers(&job.pass, project_share, &job);
-    for (int64_t i = 0; i < job.pass.workers * job.columns; i++)
+    for (int64_t i = 0; projection && i < job.pass.workers * job.columns; i++)
         projection[i % job.columns] += job.projections[i];
     free(job.projections);
     return status;

@@ -1,6 +1,7 @@
 /* The kernel table of one instruction set. The build names it through PW_KERNEL_TABLE. */
 #include "kernels.h"
 
+#include "cholesky.h"
 #include "convert.h"
 #include "exact_gram.h"
 #include "pixels.h"
@@ -24,5 +25,6 @@ const pw_kernels PW_KERNEL_TABLE = {
 #ifdef HAS_PAIRS
     .coarse_gram = &coarse_gram,
 #endif
+    .cholesky = &cholesky,
     .score_poisson = score_poisson,
 };

@@ -82,6 +82,25 @@ typedef struct {
     int32_t unused;
 } pw_tile;
 
+/* The rows from `first` up to `end` of a size x size matrix whose lower triangle is factored. */
+typedef struct {
+    double *matrix;
+    ptrdiff_t size;
+    ptrdiff_t first, end; /* `first` is a multiple of strip_rows */
+    double *entries;      /* room for size x strip_rows */
+} pw_strip;
+
+/* A strip is loaded, then passes every row above it in order, and is then finished. */
+typedef struct {
+    int strip_rows;
+    void (*load)(const pw_strip *strip);
+    void (*substitute)(const pw_strip *strip, ptrdiff_t first_row, ptrdiff_t end_row);
+    /* Write the strip's rows of the factor; or return 0, if a pivot is not positive and finite. */
+    int (*finish)(const pw_strip *strip);
+    /* x = (C C')^-1 x */
+    void (*solve)(const double *factor, ptrdiff_t size, double *x);
+} pw_cholesky_kernels;
+
 /* Draws from one block of one case. */
 typedef struct {
     const double *expected; /* pixels */
@@ -103,7 +122,7 @@ typedef struct {
     void (*convert)(const pw_case *format, const char *source, int64_t stride, int64_t count,
                     double *values);
 
-    /* Add the rows to high + low, and divide that by a number of cases, in twice the precision. */
+    /* Add the rows to high + low, and divide that by a number of cases, to about 78 bits. */
     void (*accumulate)(const pw_block *block, double *high, double *low);
     void (*divide)(ptrdiff_t cases, ptrdiff_t width, double *high, double *low);
     /* scatter += sum over l of (rows[l] - mean)^2 */
@@ -120,6 +139,7 @@ typedef struct {
 
     const pw_gram_kernels *exact_gram;
     const pw_gram_kernels *coarse_gram; /* NULL where 16-bit products are no faster */
+    const pw_cholesky_kernels *cholesky;
 
     /* Add template k . draw t to the lanes of vector sums[k][t], whose second axis has
      * PW_MOST_TRIALS entries. */

@@ -9,7 +9,7 @@
 static void divide(ptrdiff_t cases, ptrdiff_t width, double *restrict high, double *restrict low) {
     const double count = (double)cases, share = 1 / count;
     for (ptrdiff_t p = 0; p < width; p++) {
-        const double quotient = high[p] / count;
+        const double quotient = (high[p] + low[p]) / count;
         const double rest = (fma(-quotient, count, high[p]) + low[p]) * share;
         high[p] = quotient + rest;
         low[p] = rest - (high[p] - quotient);

@@ -6,29 +6,25 @@
 #include "kernels.h"
 #include "vector.h"
 
-/* Knuth's two-sum: `sum` and `error` together lose nothing of what is added. */
-INLINE vec two_sum(vec sum, vec value, vec *error) {
-    const vec total = sum + value, added = total - sum;
-    *error += (sum - (total - added)) + (value - added);
-    return total;
-}
-
-INLINE void add_rows(int count, const double *const *rows, ptrdiff_t width, double *restrict sums,
-                     double *restrict errors) {
+/* The leading halves of the values' digits add up without rounding, unless a value is below 2^-26
+ * of the sum. The trailing halves are summed apart, and their rounding is that much smaller. */
+INLINE void add_rows(int count, const double *const *rows, ptrdiff_t width, double *restrict highs,
+                     double *restrict lows) {
     for (ptrdiff_t p = 0; p < width; p += LANES) {
-        vec sum = vec_load(sums + p), error = vec_load(errors + p);
+        vec high = vec_load(highs + p), low = vec_load(lows + p);
         EACH(l, count, prefetch_pixel(rows[l + PW_LOOKAHEAD], p));
-        EACH(l, count, sum = two_sum(sum, vec_load(rows[l] + p), &error));
-        vec_store(sums + p, sum);
-        vec_store(errors + p, error);
+        EACH(l, count, const vec value = vec_load(rows[l] + p), leading = vec_leading_half(value);
+             high += leading; low += value - leading);
+        vec_store(highs + p, high);
+        vec_store(lows + p, low);
     }
 }
 
-static void accumulate(const pw_block *block, double *sums, double *errors) {
+static void accumulate(const pw_block *block, double *highs, double *lows) {
     ptrdiff_t l = 0;
     for (; l + PW_ROW_GROUP <= block->count; l += PW_ROW_GROUP)
-        add_rows(PW_ROW_GROUP, block->rows + l, block->width, sums, errors);
-    for (; l < block->count; l++) add_rows(1, block->rows + l, block->width, sums, errors);
+        add_rows(PW_ROW_GROUP, block->rows + l, block->width, highs, lows);
+    for (; l < block->count; l++) add_rows(1, block->rows + l, block->width, highs, lows);
 }
 
 INLINE void combine_rows(int count, const double *const *rows, ptrdiff_t width, const double *mean,

@@ -8,8 +8,9 @@
  *   vec_max, vec_any_negative  the larger in each lane; whether any sign bit is set
  *   vec_zip_low, vec_zip_high  a0 b0 a1 b1 ..., from the low or the high halves of a and b
  *
- * vec_load, vec_store and vec_splat_lane (one lane of a vector in memory, into all) come from
- * unaligned.h. The SPU has its own, and needs no more than the Woodbury solve does.
+ * vec_load, vec_store, vec_splat_lane (one lane of a vector in memory, into all) and
+ * vec_leading_half come from unaligned.h. The SPU has its own, and needs no more than the Woodbury
+ * solve does.
  *
  * With HAS_PAIRS it can also multiply 16-bit integers, which a `vec` then holds as 2 LANES pairs:
  *   PAIR_TILE_VECTORS          as TILE_VECTORS
@@ -47,6 +48,8 @@
 #define EACH(i, count, ...) UNROLL for (int i = 0; i < (count); i++) { __VA_ARGS__; }
 #endif
 /* clang-format on */
+
+#define LEADING_HALF 0xFFFFFFFFFC000000ULL /* of a double: all but its last 26 bits */
 
 #if defined(__SPU__)
 #include "vector/spu.h"

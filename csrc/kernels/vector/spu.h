@@ -19,6 +19,11 @@ INLINE void vec_store(double *target, vec value) { *(vec *)target = value; }
 INLINE vec vec_splat(double value) { return spu_splats(value); }
 INLINE double vec_sum(vec value) { return spu_extract(value, 0) + spu_extract(value, 1); }
 
+INLINE vec vec_leading_half(vec value) {
+    const vec_ullong2 mask = {LEADING_HALF, LEADING_HALF};
+    return spu_and(value, (vec)mask);
+}
+
 INLINE vec vec_zip_low(vec a, vec b) {
     const vec_uint4 bytes = {0x00010203, 0x04050607, 0x10111213, 0x14151617};
     return spu_shuffle(a, b, (vec_uchar16)bytes);

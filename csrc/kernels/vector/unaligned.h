@@ -25,5 +25,7 @@ INLINE vec from_bits(vec_bits bits) {
     return value;
 }
 
+INLINE vec vec_leading_half(vec value) { return from_bits(bits_of(value) & LEADING_HALF); }
+
 /* Adding 1.5 * 2^52 rounds a smaller number to an integer, and leaves that in the low bits. */
 static const double ROUNDER = 6755399441055744.0;

@@ -17,12 +17,13 @@ from prewhiten.arrays import Floats
 from prewhiten.covariance.checkpoint import Checkpoint
 from prewhiten.covariance.cholesky import Cholesky
 from prewhiten.covariance.factor import whitened_columns
-from prewhiten.covariance.iteration import TOLERANCE
 from prewhiten.covariance.low_rank import LowRankCovariance, Solution
 from prewhiten.parallel import Job, Loader, Part, Task
 from prewhiten.parallel.slabs import slab_part
 
 __all__ = ["solve_by_blocks"]
+
+_NEGLIGIBLE_ERROR = 3e-11
 
 
 def solve_by_blocks(
@@ -120,6 +121,6 @@ def _checked(covariance: LowRankCovariance, s: Floats, template: Floats) -> Solu
     residual = s - covariance.product(template)
     correction = covariance.solution(residual).values.ravel() if residual.any() else residual
     error = math.sqrt((correction @ correction) / (template @ template))
-    if error > TOLERANCE:
+    if error > _NEGLIGIBLE_ERROR:
         template += correction
     return Solution(template.reshape(covariance.case_shape), "exact", 0, error, [])

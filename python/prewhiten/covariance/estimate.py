@@ -14,8 +14,8 @@ class Estimate(NamedTuple):
     """The signal comes with the covariance, because they share a pass over the absent cases."""
 
     covariance: LowRankCovariance
-    signal: Floats  # flat; a solve may overwrite it
-    projection: Floats  # of the signal, from the Gram pass
+    signal: Floats  # flat
+    projection: Floats | None  # of the signal, if the Gram pass gave it
 
 
 def require_signal(signal: Floats, absent: Ensemble) -> Floats:

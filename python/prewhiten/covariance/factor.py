@@ -1,6 +1,7 @@
 """The passes over the training cases, slab by slab, wherever the team runs them."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,17 +10,28 @@ from prewhiten import native
 from prewhiten.arrays import Floats
 from prewhiten.io.ensemble import Ensemble
 from prewhiten.io.slab import Slab
-from prewhiten.parallel import Job, Loader, Task, Team
+from prewhiten.parallel import Job, Loader, Part, Task, Team
 from prewhiten.parallel.slabs import pixel_runs, slab_part
 
-__all__ = ["Factor", "Gram", "Vectors", "object_means", "whitened_columns"]
+__all__ = ["MANY_CASES", "Factor", "Gram", "Vectors", "is_wide", "object_means", "whitened_columns"]
+
+MANY_CASES = 192  # with fewer, no other matrix saves time over the exact BᵀB
+
+
+def is_wide(columns: int, pixels: int) -> bool:
+    """Whether BBᵀ is quicker to solve with than BᵀB."""
+    return columns > pixels and columns >= MANY_CASES
 
 
 class Gram(NamedTuple):
-    lower: Floats  # the lower triangle of BᵀB, with zeros above it
-    projection: Floats  # Bᵀ(whitener * s)
+    lower: Floats  # the lower triangle of BᵀB, or of BBᵀ, with zeros above it
+    projection: Floats | None  # Bᵀ(whitener * s); None with BBᵀ
     coarse: bool
-    rounding: float  # about the error of BᵀB, as a fraction of its diagonal
+    rounding: float  # about the error of `lower`, as a fraction of its diagonal
+
+    @property
+    def is_of_cases(self) -> bool:
+        return self.projection is not None
 
 
 class Vectors(NamedTuple):
@@ -35,8 +47,7 @@ class Vectors(NamedTuple):
         self.means[:, pixels], self.whitener[pixels] = found
 
     def factor(self, slabs: Sequence[Slab]) -> native.Factor:
-        means = [native.Mean(mean, np.zeros(len(mean))) for mean in self.means]
-        return native.Factor([slab.cases for slab in slabs], means, self.whitener)
+        return native.Factor([slab.cases for slab in slabs], *self)
 
 
 class Factor:
@@ -57,9 +68,20 @@ class Factor:
         self.team, self.terms, self._passing = team, terms, passing
         self.counts = [term.chosen.size for term in terms]
         self.columns, self.pixels = sum(self.counts), terms[0].pixels
-        self.vectors = Vectors(np.zeros((len(terms), self.pixels)), np.zeros(self.pixels))
-        self._runs = pixel_runs(team, [*terms, *filter(None, [passing])])
-        self._parts = [slab_part(terms, run, kept=kept) for run in self._runs]
+        self.vectors = Vectors(np.empty((len(terms), self.pixels)), np.empty(self.pixels))
+        self._kept, self._read_together = kept, [*terms, passing] if passing else terms
+        # Where the kernels can read every case in place, a pass is a single call.
+        self._whole = None
+        if team.ranks == 1 and all(one.stored.is_resident for one in self._read_together):
+            self._whole, team.tasks = self.vectors.factor([term.slab() for term in terms]), [1]
+
+    @cached_property
+    def _runs(self) -> list[slice]:
+        return pixel_runs(self.team, self._read_together)
+
+    @cached_property
+    def _parts(self) -> list[Part]:
+        return [slab_part(self.terms, run, kept=self._kept) for run in self._runs]
 
     @property
     def is_read_again(self) -> bool:
@@ -96,6 +118,13 @@ class Factor:
         cases' mean less the first term's, if there are such cases.
         """
         passing = self._passing if read_variance is not None else None
+        shape = (self.columns + 1, self.columns)
+        if self._whole:
+            total, present = np.zeros(shape), passing and passing.slab().cases
+            vectors = coarse, signal, read_variance
+            precision = _add_gram(self.team.engine, total, self._whole, present, *vectors)
+            return Gram(total[:-1], total[-1], *precision)
+
         tasks = [
             Task(
                 [part, *([slab_part([passing], run)] if passing else [])],
@@ -117,12 +146,28 @@ class Factor:
             if passing and signal is not None:
                 signal[self._runs[index]] = found_signal
 
-        shape = (self.columns + 1, self.columns)
-        total = self.team.run(Job("Gram matrix", _add_gram, tasks, collect, shape, pinned=True))
+        total = self.team.run(
+            Job("Gram matrix", _add_slab_gram, tasks, collect, shape, pinned=True)
+        )
         return Gram(total[:-1], total[-1], *max(precisions))
 
-    def project(self, weights: Floats, vector: Floats) -> Floats:
-        """Subtract ``B @ weights`` from `vector` in place, and return ``B.T @ vector``."""
+    def pixel_gram(self, *, coarse: bool = False) -> Gram:
+        """Form BBᵀ, which is n x n, from runs of whole cases."""
+        tasks = [
+            Task([slab_part([term.flattened()[run]])], (mean, self.vectors.whitener, coarse))
+            for term, count, mean in zip(self.terms, self.counts, self.vectors.means, strict=True)
+            for run in self.team.cut(count, term.value_bytes * self.pixels)
+        ]
+        precisions: dict[int, tuple[bool, float]] = {}
+        shape = (self.pixels, self.pixels)
+        job = Job("Gram matrix", _add_pixel_gram, tasks, precisions.__setitem__, shape)
+        return Gram(self.team.run(job), None, *max(precisions.values()))
+
+    def sweep(self, weights: Floats | None, vector: Floats, projection: Floats | None) -> None:
+        """Subtract ``B @ weights`` from `vector`, and then add ``B.T @ vector`` to `projection`."""
+        if self._whole:
+            native.project(self.team.engine, self._whole, weights, vector, projection)
+            return
         tasks = [
             Task([part], (self.vectors.of(run), weights, vector[run]))
             for run, part in zip(self._runs, self._parts, strict=True)
@@ -131,7 +176,10 @@ class Factor:
         def collect(index: int, moved: Floats) -> None:
             vector[self._runs[index]] = moved
 
-        return self.team.run(Job("Projecting", _project, tasks, collect, (self.columns,), True))
+        shape = (0,) if projection is None else projection.shape
+        total = self.team.run(Job("Projecting", _project, tasks, collect, shape, pinned=True))
+        if projection is not None:
+            projection += total
 
     def read_columns(self, pixels: slice) -> Floats:
         """Those rows of B, transposed: (L, pixels)."""
@@ -181,25 +229,42 @@ def _find_moments(engine: native.Engine, _: Floats, parts: list[Loader], scatter
 def _add_gram(
     engine: native.Engine,
     total: Floats,
-    parts: list[Loader],
-    vectors: Vectors,
+    factor: native.Factor,
+    present: native.Cases | None,
     coarse: bool,
     signal: Floats | None,
     read_variance: Floats | None,
-) -> Any:
-    factor = vectors.factor(parts[0]())
-    present = (parts[1]()[0].cases, native.Mean.empty(factor.pixels)) if parts[1:] else None
-    precision = native.add_gram(
+) -> tuple[bool, float]:
+    return native.add_gram(
         engine,
         factor,
         total[:-1],
         total[-1],
         coarse=coarse,
-        read_variance=None if read_variance is None else np.ascontiguousarray(read_variance),
-        signal=None if present else signal,
+        read_variance=read_variance,
+        signal=signal,
         present=present,
     )
-    return precision, vectors, present[1] - factor.means[0] if present else None
+
+
+def _add_slab_gram(
+    engine: native.Engine, total: Floats, parts: list[Loader], vectors: Vectors, *more: Any
+) -> Any:
+    factor, present = vectors.factor(parts[0]()), parts[1]()[0].cases if parts[1:] else None
+    return _add_gram(engine, total, factor, present, *more), vectors, more[1] if present else None
+
+
+def _add_pixel_gram(
+    engine: native.Engine,
+    total: Floats,
+    parts: list[Loader],
+    mean: Floats,
+    whitener: Floats,
+    coarse: bool,
+) -> tuple[bool, float]:
+    pixels = parts[0]()[0].transposed(mean, whitener)
+    factor = native.Factor([pixels], np.zeros((1, pixels.pixels)), np.ones(pixels.pixels))
+    return native.add_gram(engine, factor, total, np.zeros(len(total)), coarse=coarse)
 
 
 def _project(
@@ -207,8 +272,9 @@ def _project(
     total: Floats,
     parts: list[Loader],
     vectors: Vectors,
-    weights: Floats,
+    weights: Floats | None,
     vector: Floats,
 ) -> Floats:
-    total += native.project(engine, vectors.factor(parts[0]()), weights, vector)
+    factor = vectors.factor(parts[0]())
+    native.project(engine, factor, weights, vector, total if total.size else None)
     return vector

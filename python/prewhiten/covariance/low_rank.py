@@ -4,25 +4,22 @@ import math
 from collections.abc import Sequence
 from functools import cached_property
 from numbers import Integral
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from prewhiten import native
 from prewhiten.arrays import Floats, shape_text
-from prewhiten.covariance.capacitance import Capacitance
+from prewhiten.covariance.capacitance import precise_roots
 from prewhiten.covariance.cholesky import Cholesky
 from prewhiten.covariance.factor import Factor, Gram
-from prewhiten.covariance.iteration import TOLERANCE, Iterate, iterate
 from prewhiten.errors import InputError
 from prewhiten.io.sources import read_finite
-from prewhiten.parallel import single_threaded_blas
 
-__all__ = ["LowRankCovariance", "Solution"]
+__all__ = ["WORST_ERROR", "LowRankCovariance", "Solution"]
 
-_WORST_ERROR = 1e-8  # where even the exact Gram matrix stalls above this, there is no answer
-_WELL_CONDITIONED = 1e4  # up to here, one Cholesky factor of Q gives blocks good to 1e-12
+WORST_ERROR = 1e-8  # where even the exact Gram matrix stalls above this, there is no answer
 _WORKING_COPIES = 9  # of a run of B, at most, in a worker that multiplies blocks
 _MOST_FRAME_PIXELS = 32_768  # a block of the inverse then takes 8.6 GB
 
@@ -36,23 +33,36 @@ class Solution(NamedTuple):
     error: float  # estimated, relative
     tasks: list[int]  # that each rank did
 
+    def record(self, method: str) -> dict[str, Any]:
+        return {"method": method, "gram": self.gram, "passes": self.passes, "error": self.error}
+
+
+class _Factored(NamedTuple):
+    gram: Gram  # its matrix now holds the factor
+    q: native.Capacitance
+
 
 class LowRankCovariance:
     """K = D + R Rᵀ, with D diagonal and a column of R for each training case.
 
     The columns of term t are ``weights[t] * (case - mean)``. They are read from the training
     ensembles when needed, so those must not change. In whitened form K = D^½ (I + BBᵀ) D^½.
+    If `gram` is of the pixels, all the weights must be equal.
     """
 
     def __init__(self, factor: Factor, weights: Sequence[float], gram: Gram) -> None:
         self.factor, self._term_weights = factor, weights
         self.case_shape = factor.terms[0].case_shape
         self._whitener = factor.vectors.whitener
-        self._q = self._factored(gram)
-        self.weights = self._q.column_weights
+        self._factored = self._factor(gram)
 
     def __repr__(self) -> str:
         return f"<LowRankCovariance: {self.factor.columns} cases of {shape_text(self.case_shape)}>"
+
+    @cached_property
+    def weights(self) -> Floats:
+        """Each column's."""
+        return np.repeat(self._term_weights, self.factor.counts)
 
     @property
     def diagonal(self) -> Floats:
@@ -65,8 +75,9 @@ class LowRankCovariance:
 
     def product(self, vector: Floats) -> Floats:
         """K times a flat vector that needs no checking."""
-        x = vector / self._whitener
-        self._project(-self._project(np.zeros(self.factor.columns), x), x)
+        x, projection = vector / self._whitener, np.zeros(self.factor.columns)
+        self.factor.sweep(None, x, projection)
+        self.factor.sweep(-(self.weights**2) * projection, x, None)
         x /= self._whitener
         return x
 
@@ -76,27 +87,28 @@ class LowRankCovariance:
         return self.solution(right).values if right.any() else np.zeros(self.case_shape)
 
     def solution(self, right: Floats, projection: Floats | None = None) -> Solution:
-        """Solve for a flat, nonzero `right`, in its place. Its Gram `projection` saves a pass."""
-        whitener = self._whitener
-        s = np.multiply(right, whitener, out=right)
-        unit = 2.0 ** math.frexp(max(s.max(), -s.min()))[1]  # keeps squares in range
-        s /= unit
-        with single_threaded_blas():
-            if projection is None:
-                projection = self._project(np.zeros(self.factor.columns), s)
-            else:
-                projection = projection * self.weights / unit
-            q, passes = self._q, 0
-            result = self._iterate(q, s, projection)
-            if result.error > TOLERANCE and q.coarse:
-                q, passes = self._exact_q(), result.passes
-                result = self._iterate(q, s, projection)
-        if result.error > _WORST_ERROR:
+        """Solve for a flat, nonzero `right`. Its `projection` from the Gram pass saves a pass."""
+        factor, passes = self.factor, 0
+        while True:
+            gram, q = self._factored
+            solved = native.solve(
+                factor.team.engine,
+                q,
+                gram.rounding,
+                factor.sweep,
+                columns=factor.columns,
+                whitener=self._whitener,
+                signal=right,
+                projection=projection,
+            )
+            passes += solved.passes
+            if solved.is_converged or not gram.coarse:
+                break
+            self._factored = self._factor_exactly(gram)
+        if solved.error > WORST_ERROR:
             raise self._ill_conditioned()
-        values = np.multiply(result.x, whitener, out=s).reshape(self.case_shape)
-        values *= unit
-        gram = "coarse" if q.coarse else "exact"
-        return Solution(values, gram, passes + result.passes, result.error, self.factor.team.tasks)
+        values, kind = solved.values.reshape(self.case_shape), "coarse" if gram.coarse else "exact"
+        return Solution(values, kind, passes, solved.error, factor.team.tasks)
 
     def inverse_block(self, j: int, k: int) -> Floats:
         """The M x M block of K⁻¹ for frames j and k, of M pixels each: the paper's T(j, k).
@@ -132,7 +144,7 @@ class LowRankCovariance:
         frames = self.factor.terms[0].frames
         if not all(isinstance(frame, Integral) and 0 <= frame < frames for frame in (j, k)):
             raise InputError(f"There is no block ({j}, {k}); frames run from 0 to {frames - 1}.")
-        self._require_unchanged()
+        self.require_unchanged(self.factor.vectors.means)
         whitener = self._whitener.reshape(frames, -1)
         size = whitener.shape[1]
         roots = {one: self._columns(slice(one * size, (one + 1) * size)) for one in (j, k)}
@@ -140,63 +152,35 @@ class LowRankCovariance:
             roots = {frame: cholesky.forward(root) for frame, root in roots.items()}
         return roots[j] * -whitener[j], roots[k] * whitener[k], whitener[j] ** 2 * (j == k)
 
-    def _project(self, coefficients: Floats, vector: Floats) -> Floats:
-        weights = self.weights
-        projection = self.factor.project(weights * coefficients, vector)
-        projection *= weights
-        return projection
-
-    def _iterate(self, q: Capacitance, s: Floats, projection: Floats) -> Iterate:
-        # At worst, all the error of x falls where D is least, and weighs most in the template
-        # D^-½ x. The floor keeps one nearly noiseless pixel from asking for the impossible.
-        whitener = self._whitener
-        greatest = float(whitener.max())
-
-        def size(x: Floats) -> float:
-            template = math.sqrt(np.einsum("i,i,i,i", whitener, x, whitener, x)) / greatest
-            return max(template, 0.01 * math.sqrt(x @ x), math.ulp(0))
-
-        return iterate(self._project, size, q, s, q.solve(q.centred(projection)))
-
-    def _factored(self, gram: Gram) -> Capacitance:
-        if not np.isfinite(gram.lower.diagonal()).all():
-            raise self._ill_conditioned()
+    def _factor(self, gram: Gram) -> _Factored:
+        factor, weights = self.factor, self._term_weights
+        counts = factor.counts if gram.is_of_cases else [factor.pixels]
         try:
-            with single_threaded_blas():
-                return Capacitance(
-                    gram, self.factor.counts, self._term_weights, self.factor.team.engine.threads
-                )
+            q = native.Capacitance(
+                factor.team.engine,
+                gram.lower,
+                counts,
+                weights[: len(counts)],
+                centred=gram.is_of_cases,
+            )
         except np.linalg.LinAlgError as error:
-            if not gram.coarse:
-                raise self._ill_conditioned() from error
-        return self._factored(self.factor.gram())
+            if gram.coarse:
+                return self._factor_exactly(gram)
+            raise self._ill_conditioned() from error
+        return _Factored(gram, q)
 
-    def _exact_q(self) -> Capacitance:
-        if self._q.coarse:
-            self._q = self._factored(self.factor.gram())
-        return self._q
+    def _factor_exactly(self, coarse: Gram) -> _Factored:
+        return self._factor(self.factor.gram() if coarse.is_of_cases else self.factor.pixel_gram())
 
     @cached_property
     def roots_of_q(self) -> list[Cholesky]:
-        """Triangular factors whose product C gives Q = C Cᵀ.
-
-        Forming Q squares B's condition number. Where that costs digits, a second factor restores
-        them: it comes from the Gram matrix of columns that the first has made nearly orthonormal.
-        """
-        q = self._exact_q()
-        if q.largest_eigenvalue < _WELL_CONDITIONED:
-            return [q.cholesky]
-        # Q = S Sᵀ + BᵀB, where S is the identity but for the lifted constant vectors.
-        root = np.eye(self.factor.columns)
-        for term, lift in zip(q.terms, q.lifts, strict=True):
-            root[term, term] += (math.sqrt(1 + lift) - 1) / (term.stop - term.start)
-        root = q.cholesky.forward(root)
-        remainder = root @ root.T
-        for frame in range(self.factor.terms[0].frames):
-            for run in self.frame_runs(frame):
-                root = q.cholesky.forward(self._columns(run))
-                remainder += root @ root.T
-        return [q.cholesky, Cholesky(remainder)]
+        """Triangular factors whose product C gives I + BᵀB = C Cᵀ."""
+        factor, gram = self.factor, self._factored.gram
+        if gram.coarse or not gram.is_of_cases:
+            self._factored = self._factor(factor.gram())
+        runs = (run for frame in range(factor.terms[0].frames) for run in self.frame_runs(frame))
+        pieces = map(self._columns, runs)
+        return precise_roots(factor.team.engine, self._factored.q, factor.counts, pieces)
 
     def frame_runs(self, frame: int) -> list[slice]:
         """A frame's pixels, in runs whose rows of B fit in memory several times over."""
@@ -218,11 +202,12 @@ class LowRankCovariance:
                 f"{name} is {shape_text(values.shape)}; give it the shape of a case, "
                 f"{shape_text(self.case_shape)}."
             )
-        self._require_unchanged()
+        self.require_unchanged(self.factor.vectors.means)
         return values.ravel()
 
-    def _require_unchanged(self) -> None:
-        if not np.array_equal(self.factor.moments()[0], self.factor.vectors.means):
+    def require_unchanged(self, means: Floats) -> None:
+        """Check that the terms still have the `means` that they had in the fit."""
+        if not np.array_equal(self.factor.moments()[0], means):
             raise InputError(
                 "The training cases have changed since the fit, and the covariance reads from "
                 "them. Fit again."

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from prewhiten.arrays import Floats
 from prewhiten.covariance.estimate import require_signal
-from prewhiten.covariance.factor import Factor
+from prewhiten.covariance.factor import Factor, is_wide
 from prewhiten.covariance.low_rank import LowRankCovariance
 from prewhiten.errors import InputError
 from prewhiten.io.ensemble import Ensemble
@@ -31,7 +31,7 @@ class MeasuredEstimate(NamedTuple):
 
     covariance: LowRankCovariance
     signal: Floats
-    projection: Floats
+    projection: Floats | None
     variances: Floats  # V
     pair_correlation: float  # between the noise of an absent case and of its present one
 
@@ -67,13 +67,16 @@ def estimate_measured(
     independent = freedom / (1 + correlation**2)
     variances = (diagonal or _shrunk_variances)(variances, independent)
     whitener[...] = variances**-0.5
-    gram = factor.gram(signal=signal)  # exact, since ρ is read from it
+    # Exact, since ρ is read from it. BᵀB and BBᵀ have the same nonzero eigenvalues.
+    wide = is_wide(factor.columns, factor.pixels)
+    gram = factor.pixel_gram() if wide else factor.gram(signal=signal)
     rho = _shrinkage(gram.lower, factor.pixels, independent)
 
     # D = ρV. The Gram matrix and the projection were whitened by V, so they gain 1/ρ.
     whitener /= math.sqrt(rho)
     for whitened in (gram.lower, gram.projection):
-        whitened /= rho
+        if whitened is not None:
+            whitened /= rho
     weights = [math.sqrt((1 - rho) / freedom)] * len(terms)
     covariance = LowRankCovariance(factor, weights, gram)
     return MeasuredEstimate(covariance, signal, gram.projection, variances, correlation)

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any, NoReturn, Self
 
@@ -18,7 +17,7 @@ from prewhiten.io.slab import Slab
 from prewhiten.io.stored import Stored, first_place
 from prewhiten.native import Engine
 
-__all__ = ["Ensemble", "group_frames"]
+__all__ = ["Ensemble", "group_frames", "summary"]
 
 _CHUNK_VALUES = 1 << 18  # read at a time by the methods that work in NumPy
 
@@ -38,6 +37,10 @@ def group_frames(stored: Stored, frames: int | None) -> Stored:
     return replace(stored, values=stored.values.reshape((shape[0] // frames, frames, *shape[1:])))
 
 
+def summary(name: str, counts: tuple[int, ...], case_shape: tuple[int, ...]) -> dict[str, Any]:
+    return {"name": name, "cases": list(counts), "case_shape": list(case_shape)}
+
+
 @dataclass(frozen=True, eq=False)
 class Ensemble:
     """Cases of one shape. Selecting cases or a region copies no pixels.
@@ -50,6 +53,19 @@ class Ensemble:
     chosen: Indices
     is_sequence: bool  # whether a case has a frame axis
     region: Region | None = None
+    frames: int = field(init=False)
+    image_shape: tuple[int, int] = field(init=False)
+    case_shape: tuple[int, ...] = field(init=False)
+    pixels: int = field(init=False)  # in a case
+
+    def __post_init__(self) -> None:
+        shape = self.stored.values.shape
+        frames = shape[-3] if self.is_sequence else 1
+        rows, columns = image = self.region.shape if self.region else shape[-2:]
+        case = (frames, rows, columns) if self.is_sequence else image
+        vars(self).update(
+            frames=frames, image_shape=image, case_shape=case, pixels=frames * rows * columns
+        )
 
     @classmethod
     def of(cls, stored: Stored, case_axes: int) -> Self:
@@ -66,7 +82,7 @@ class Ensemble:
         """(frames, rows, columns), before any region is cut out."""
         return self.frames, *self.stored.values.shape[-2:]
 
-    @cached_property
+    @property
     def _view(self) -> NDArray[Any]:
         """Resident values as (..., frames, rows, columns), cut to the region."""
         view = self.stored.array() if self.is_sequence else self.stored.array()[..., None, :, :]
@@ -78,33 +94,12 @@ class Ensemble:
         return self.stored.name
 
     @property
-    def frames(self) -> int:
-        return self.stored.values.shape[-3] if self.is_sequence else 1
-
-    @property
-    def image_shape(self) -> tuple[int, int]:
-        *_, rows, columns = self.stored.values.shape
-        return self.region.shape if self.region else (rows, columns)
-
-    @cached_property
-    def pixels(self) -> int:
-        return math.prod(self.case_shape)
-
-    @property
     def value_bytes(self) -> int:
         return self.stored.values.dtype.itemsize
 
     @property
-    def case_shape(self) -> tuple[int, ...]:
-        return (self.frames, *self.image_shape) if self.is_sequence else self.image_shape
-
-    @property
     def objects(self) -> int:
         return self.chosen.shape[1] if self.chosen.ndim > 1 else 1
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Leaves out the cached view, which would be pickled as a copy."""
-        return Ensemble, (self.stored, self.chosen, self.is_sequence, self.region)
 
     def __len__(self) -> int:
         return len(self.chosen)
@@ -118,15 +113,15 @@ class Ensemble:
     @property
     def summary(self) -> dict[str, Any]:
         """The name, and the shape before any region is cut out, as JSON values."""
-        whole = replace(self, region=None).case_shape
-        return {"name": self.name, "cases": list(self.chosen.shape), "case_shape": list(whole)}
+        whole = self.stored.values.shape[-2 - self.is_sequence :]
+        return summary(self.name, self.chosen.shape, whole)
 
     def within(self, region: Region | None) -> Self:
         return replace(self, region=region) if region else self
 
     def flattened(self) -> Self:
         """The same cases in one list, without an axis for objects."""
-        return replace(self, chosen=self.chosen.ravel())
+        return self if self.chosen.ndim == 1 else replace(self, chosen=self.chosen.ravel())
 
     def frames_as_cases(self) -> Self:
         """Every frame of every case, in one list."""
@@ -134,7 +129,7 @@ class Ensemble:
         return replace(self, chosen=frames.ravel(), is_sequence=False)
 
     def resident(self) -> Self:
-        return replace(self, stored=self.stored.resident())
+        return self if self.stored.is_resident else replace(self, stored=self.stored.resident())
 
     def slab(self, pixels: slice = slice(None), engine: Engine | None = None) -> Slab:
         """A run of the pixels of every case: a view if it can be, and otherwise a copy.

@@ -1,7 +1,6 @@
 """The same run of pixels from some cases: what one task works on."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -23,9 +22,15 @@ class Slab:
     scale: float
     offset: float
 
-    @cached_property
+    @property
     def cases(self) -> native.Cases:
         return native.Cases(self.stored, self.chosen, self.scale, self.offset)
+
+    def transposed(self, mean: Floats, whitener: Floats) -> native.Cases:
+        """Each pixel as a case, whose values are ``whitener * (value - mean)`` for these cases."""
+        pixels = self._alone().reshape(len(self.chosen), 1, 1, -1).T
+        scaling = self.scale * whitener, (self.offset - mean) * whitener
+        return native.Cases(pixels, np.arange(len(pixels)), *scaling)
 
     def __getitem__(self, cases: slice) -> Self:
         return replace(self, chosen=self.chosen[cases])

@@ -30,7 +30,7 @@ def split_source(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
 
 def read(source: Source, role: str) -> Stored:
     """Read `source`. Messages call a bare array by its `role`, such as "absent"."""
-    if not isinstance(source, str | os.PathLike):
+    if isinstance(source, np.ndarray) or not isinstance(source, str | os.PathLike):
         return Stored.of(role, source)
     try:
         path, wanted = split_source(source)

@@ -42,6 +42,8 @@ class Stored:
     @classmethod
     def of(cls, name: str, array: ArrayLike, scale: float = 1.0, offset: float = 0.0) -> Self:
         """Check an array. It is copied only for a rare precision, or to turn masks into NaN."""
+        if type(array) is np.ndarray and array.size and is_readable(array.dtype):
+            return cls(name, array, scale, offset)
         try:
             given = np.ma.asanyarray(array) if _holds_masks(array) else np.asanyarray(array)
         except ValueError as error:
@@ -66,11 +68,11 @@ class Stored:
     @property
     def is_resident(self) -> bool:
         """Whether the values are in memory, or mapped to it."""
-        return not isinstance(self.values, LazyArray)
+        return isinstance(self.values, np.ndarray)
 
     def array(self) -> NDArray[Any]:
         """The values, loaded if they are not yet."""
-        return self.values.load() if isinstance(self.values, LazyArray) else self.values
+        return self.values if isinstance(self.values, np.ndarray) else self.values.load()
 
     def resident(self) -> Self:
         mapping = self.values if isinstance(self.values, FileArray) else self.mapping

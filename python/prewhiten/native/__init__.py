@@ -14,25 +14,30 @@ from prewhiten.native.passes import (
     score,
     score_poisson,
 )
+from prewhiten.native.solving import Capacitance, Solved, fit, solve
 from prewhiten.native.turning import add_turned
 
 __all__ = [
     "GREATEST_COUNT",
     "LEAST_COUNT",
+    "Capacitance",
     "Cases",
     "Engine",
     "Factor",
     "Mean",
     "NotACountError",
+    "Solved",
     "add_gram",
     "add_turned",
     "apply_block",
     "available_backends",
     "backend_note",
+    "fit",
     "is_readable",
     "moments",
     "project",
     "read_rows",
     "score",
     "score_poisson",
+    "solve",
 ]

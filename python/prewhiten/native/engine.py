@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, Self
 
 from prewhiten.errors import InputError
@@ -18,12 +19,18 @@ _QUICK_COST = 1e7
 _POLL_SECONDS = 0.05
 
 
+@cache
+def _backend_names() -> dict[str, Any]:
+    """Each name, with the library's own copy of it."""
+    names: dict[str, Any] = {}
+    while name := lib.pw_backend_name(len(names)):
+        names[ffi.string(name).decode()] = name
+    return names
+
+
 def available_backends() -> list[str]:
     """The back ends that this CPU can run, fastest first."""
-    names: list[str] = []
-    while name := lib.pw_backend_name(len(names)):
-        names.append(ffi.string(name).decode())
-    return names
+    return list(_backend_names())
 
 
 def backend_note() -> str:
@@ -54,8 +61,7 @@ class Engine:
     def call(self, function: Callable[..., int], *arguments: Any, cost: float, label: str) -> None:
         """Call ``function(run, *arguments)`` and check its status."""
         self._require_wanted()
-        backend = ffi.new("char[]", self.backend.encode())
-        run = ffi.new("pw_run *", {"backend": backend, "threads": min(self.threads, 2**31 - 1)})
+        run = ffi.new("pw_run *", [_backend_names()[self.backend], min(self.threads, 2**31 - 1)])
         if cost < _QUICK_COST:
             check(function(run, *arguments))
             return

@@ -11,13 +11,6 @@ from prewhiten.errors import DeviceError
 
 __all__ = ["GREATEST_COUNT", "LEAST_COUNT", "NotACountError", "check", "ffi", "lib", "pointer"]
 
-_C_TYPES = {
-    "double": np.dtype(np.float64),
-    "int64_t": np.dtype(np.int64),
-    "float": np.dtype(np.float32),
-    "char": np.dtype(np.uint8),
-}
-
 
 def _declarations() -> str:
     header = (files(__package__) / "prewhiten.h").read_text(encoding="ascii")
@@ -28,6 +21,11 @@ ffi: Any = cffi.FFI()
 ffi.cdef(_declarations())
 lib: Any = ffi.dlopen(str(files(__package__) / "libprewhiten.so"))
 
+# Each C type's dtype and array type. Equal dtypes also have equal byte order.
+_C_TYPES = {
+    name: (np.dtype(dtype), ffi.typeof(f"{name}[]"))
+    for name, dtype in {"double": "f8", "int64_t": "i8", "float": "f4", "char": "u1"}.items()
+}
 
 LEAST_COUNT, GREATEST_COUNT = -1e-3, 1e15  # see PW_NOT_A_COUNT
 
@@ -42,20 +40,19 @@ def pointer(
     """Point at `array`, after the checks that cffi leaves out. None gives NULL."""
     if array is None:
         return ffi.NULL
-    expected = _C_TYPES[c_type]  # equal dtypes also have equal byte order
+    expected, c_array = _C_TYPES[c_type]
     if array.dtype != expected or array.shape != shape or not array.flags.aligned:
         raise TypeError(f"expected aligned {expected}{shape}, not {array.dtype}{array.shape}")
-    if not array.flags.c_contiguous:
-        raise TypeError("expected a C-contiguous array")
-    return ffi.from_buffer(f"{c_type}[]", array, require_writable=out)
+    return ffi.from_buffer(c_array, array, out)  # refuses what is not C-contiguous
 
 
 def check(status: int) -> None:
     """Raise the exception that a pw_status stands for."""
-    if status != lib.PW_OK:
+    if status:
         kinds = {
             lib.PW_NO_MEMORY: MemoryError,
             lib.PW_NOT_A_COUNT: NotACountError,
             lib.PW_NOT_READ: EOFError,
+            lib.PW_NOT_DEFINITE: np.linalg.LinAlgError,
         }
         raise kinds.get(status, DeviceError)(ffi.string(lib.pw_status_text(status)).decode())

@@ -42,21 +42,18 @@ class Mean:
         return difference
 
 
-def _term_fields(cases: Cases, mean: Mean) -> list[Any]:
-    parts = [pointer(part, (cases.pixels,), out=True) for part in (mean.high, mean.low)]
-    return [cases.struct[0], *parts]
-
-
 class Factor:
     """The n x L matrix B with a column ``whitener * (case - mean)`` for each case of each term."""
 
-    def __init__(self, terms: list[Cases], means: list[Mean], whitener: Floats) -> None:
-        self.terms, self.means, self.whitener = terms, means, whitener
-        self.pixels = terms[0].pixels
-        self.columns = sum(cases.count for cases in terms)
-        fields = [_term_fields(*term) for term in zip(terms, means, strict=True)]
-        diagonal = pointer(whitener, (self.pixels,), out=True)
-        self.struct = ffi.new("pw_factor *", [fields, len(terms), diagonal])
+    def __init__(self, terms: list[Cases], means: Floats, whitener: Floats) -> None:
+        self._terms, self.pixels, self.columns = terms, terms[0].pixels, 0
+        self._pointers = [pointer(whitener, (self.pixels,), out=True)]
+        fields = []
+        for term, cases in enumerate(terms):
+            self.columns += cases.count
+            self._pointers.append(pointer(means[term], (self.pixels,), out=True))
+            fields.append([cases.struct[0], self._pointers[-1]])
+        self.struct = ffi.new("pw_factor *", [fields, len(terms), self._pointers[0]])
 
 
 def moments(engine: Engine, cases: Cases, scatter: Floats | None = None) -> Mean:
@@ -77,32 +74,38 @@ def add_gram(
     coarse: bool = False,
     read_variance: Floats | None = None,
     signal: Floats | None = None,
-    present: tuple[Cases, Mean] | None = None,
+    present: Cases | None = None,
 ) -> tuple[bool, float]:
-    """Add BᵀB to the lower triangle of `lower`, and Bᵀ(whitener * s) to `projection`.
+    """Add BᵀB to the lower triangle of `lower`, and Bᵀ(whitener * signal) to `projection`.
 
-    With `read_variance`, first fill in the factor's means and whitener. The signal s is `signal`,
-    or the mean of `present`, which is filled in, less the first term's. Return whether BᵀB was
-    coarse, and about what its error is, as a fraction of its diagonal.
+    With `read_variance`, first fill in the factor's means and whitener; and with `present` too,
+    fill in `signal`, as their mean less the first term's. Return whether BᵀB was coarse, and about
+    what its error is, as a fraction of its diagonal.
     """
     columns, vector = factor.columns, (factor.pixels,)
-    fields = {
-        "read_variance": pointer(read_variance, vector),
-        "signal": pointer(signal, vector),
-        "present": ffi.new("pw_term *", _term_fields(*present)) if present else ffi.NULL,
-        "projection": pointer(projection, (columns,), out=True),
-        "coarse": coarse,
-        "gram": pointer(lower, (columns, columns), out=True),
-    }
+    fields = [
+        pointer(read_variance, vector),
+        present.struct if present else ffi.NULL,
+        pointer(signal, vector, out=present is not None),
+        pointer(projection, (columns,), out=True),
+        coarse,
+        0,
+        pointer(lower, (columns, columns), out=True),
+    ]
     job = ffi.new("pw_gram_job *", fields)
-    cost = factor.pixels * (columns * (1 + columns / 64) + (present[0].count if present else 0))
+    cost = factor.pixels * (columns * (1 + columns / 64) + (present.count if present else 0))
     engine.call(lib.pw_gram, factor.struct, job, cost=cost, label="Gram matrix")
     return bool(job.coarse), job.rounding
 
 
-def project(engine: Engine, factor: Factor, weights: Floats, vector: Floats) -> Floats:
-    """Subtract ``B @ weights`` from `vector` in place, and return ``B.T @ vector``."""
-    projection = np.zeros(factor.columns)
+def project(
+    engine: Engine,
+    factor: Factor,
+    weights: Floats | None,
+    vector: Floats,
+    projection: Floats | None,
+) -> None:
+    """Subtract ``B @ weights`` from `vector`, and then add ``B.T @ vector`` to `projection`."""
     engine.call(
         lib.pw_project,
         factor.struct,
@@ -112,7 +115,6 @@ def project(engine: Engine, factor: Factor, weights: Floats, vector: Floats) -> 
         cost=factor.pixels * factor.columns,
         label="Projecting",
     )
-    return projection
 
 
 def apply_block(engine: Engine, left: Floats, right: Floats, vector: Floats) -> Floats:

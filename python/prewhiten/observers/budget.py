@@ -3,6 +3,7 @@
 import math
 
 from prewhiten.covariance.capacitance import require_few_enough
+from prewhiten.covariance.factor import is_wide
 from prewhiten.observers.fitted import Method
 from prewhiten.observers.training import Training
 from prewhiten.parallel import Team
@@ -16,9 +17,8 @@ _MOST_THREADS_COUNTED = 8  # the kernels themselves bound the memory of more
 
 
 def _vectors(training: Training) -> int:
-    """The mean, the whitener, the signal, the solution, its trial and their difference."""
-    noise = training.read_noise
-    return 6 + (4 if noise is None else noise.ndim > 0) + (training.signal is not None)
+    """The noise, the mean, the whitener, the signal, the solution and its trial."""
+    return (10 if training.read_noise is None else 6) + (training.signal is not None)
 
 
 def vector_bytes(_team: Team, training: Training, _method: Method) -> int:
@@ -27,7 +27,7 @@ def vector_bytes(_team: Team, training: Training, _method: Method) -> int:
 
 
 def hotelling_bytes(team: Team, training: Training, method: Method, *, summed: bool = False) -> int:
-    """Those vectors, L x L matrices, and the kernels' blocks."""
+    """Those vectors, matrices of the cases or of the pixels, and the kernels' blocks."""
     absent, present, is_measured = training.absent, training.present, training.read_noise is None
     objects = present.objects if present and present.objects > 1 and not is_measured else 0
     columns = len(absent) + (present.chosen.size if present and is_measured else objects)
@@ -37,5 +37,7 @@ def hotelling_bytes(team: Team, training: Training, method: Method, *, summed: b
     vectors = _vectors(training) + 2 * objects + 2 * (method.name == "blocks")
     pixels = math.prod(absent.image_shape) if summed else absent.pixels
     threads = min(team.engine.threads, _MOST_THREADS_COUNTED)
-    doubles = vectors * pixels + (absent.pixels - pixels) + matrices * columns**2
+    by_pixels = is_wide(columns, pixels) and not objects and method.name == "factored"
+    side = pixels if by_pixels else columns
+    doubles = vectors * pixels + (absent.pixels - pixels) + matrices * side**2
     return _DOUBLE * doubles + threads * columns * _BLOCK_BYTES

@@ -2,20 +2,18 @@
 
 import os
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from prewhiten import __version__
-from prewhiten.arrays import Floats
 from prewhiten.errors import InputError
-from prewhiten.io.ensemble import Ensemble
 from prewhiten.io.region import RegionLike
 from prewhiten.io.sources import Source
 from prewhiten.observers.fitted import Method
 from prewhiten.observers.observer import Observer
+from prewhiten.observers.provenance import describe_cases, describe_noise, provenance
 from prewhiten.observers.recipes import OBSERVERS, Request
+from prewhiten.observers.small import fit_small
 from prewhiten.observers.training import Training, read_absent, read_classes, require_noise_model
 from prewhiten.parallel import Communicator, Team, with_team
 from prewhiten.parallel.slabs import pixel_run_bytes, settle
@@ -81,6 +79,13 @@ def fit(
     >>> fit(absent, absent + [8, 0], read_noise=2).template  # 8 / (2**2 + 12)
     array([[0.5, 0. ]])
     """
+    if (
+        signal is roi is frames is checkpoint is memory is comm is None
+        and observer in (None, "hotelling")
+        and (method, measured) == ("factored", False)
+        and (small := fit_small(absent, present, read_noise, threads, fit))
+    ):
+        return small
 
     def program(team: Team) -> Observer:
         require_noise_model(read_noise, measured)
@@ -121,36 +126,19 @@ def fit_observer(team: Team, request: Request, training: Training) -> Observer:
     template = fitted.template
     if template.shape != absent.case_shape:
         template = np.stack([template] * absent.frames)
-    provenance = {
-        "prewhiten": __version__,
-        "backend": team.engine.backend,
-        "backends": team.backends,
-        "tasks": fitted.tasks,
-        "absent": _describe(absent),
-        "present": None if training.present is None else _describe(training.present),
-        "signal": "difference of the class means" if training.signal is None else "given",
-        "measured": noise is None,
-        "read_noise": None if noise is None else _describe_noise(noise),
-        "solver": fitted.solver,
-        "settings": dict(fitted.settings or {}),
-        "choice": fitted.choice and fitted.choice._asdict(),
-    }
+    made = provenance(
+        fitted,
+        team.backends,
+        describe_cases(absent),
+        None if training.present is None else describe_cases(training.present),
+        None if noise is None else describe_noise(noise),
+        is_signal_given=training.signal is not None,
+    )
     return Observer(
         request.label,
         template,
         long_exposure=recipe.long_exposure,
         region=absent.region,
-        provenance=provenance,
+        provenance=made,
         covariance=fitted.covariance,
     )
-
-
-def _describe(ensemble: Ensemble) -> dict[str, Any]:
-    # Observer files get passed around, so they do not tell where their maker keeps things.
-    return ensemble.summary | {"name": Path(ensemble.name).name}
-
-
-def _describe_noise(sigma: Floats) -> float | dict[str, Any]:
-    if sigma.ndim == 0:
-        return float(sigma)
-    return {"shape": list(sigma.shape), "least": float(sigma.min()), "greatest": float(sigma.max())}

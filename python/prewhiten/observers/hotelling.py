@@ -29,13 +29,7 @@ def hotelling(team: Team, training: Training, method: Method) -> Fitted:
         if by_blocks
         else covariance.solution(signal, projection)
     )
-    solver = {
-        "method": method.name,
-        "gram": solution.gram,
-        "passes": solution.passes,
-        "error": solution.error,
-    }
-    return Fitted(solution.values, solution.tasks, covariance, solver)
+    return Fitted(solution.values, solution.tasks, covariance, solution.record(method.name))
 
 
 def spatial_hotelling(team: Team, training: Training, method: Method) -> Fitted:

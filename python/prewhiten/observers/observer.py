@@ -1,6 +1,7 @@
 """A fitted observer: scoring cases with it, saving it and loading it."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +47,7 @@ class Observer:
         long_exposure: bool = False,
         region: Region | None = None,
         provenance: dict[str, Any] | None = None,
-        covariance: LowRankCovariance | None = None,
+        covariance: LowRankCovariance | Callable[[], LowRankCovariance] | None = None,
     ) -> None:
         self.name = name
         self.template = template
@@ -88,6 +89,8 @@ class Observer:
                 f"This {self.name} observer has no covariance. Fit with observer='hotelling' for "
                 "one. It is not saved, since it is as large as the training cases."
             )
+        if callable(self._covariance):
+            self._covariance = self._covariance()
         return self._covariance
 
     def score(

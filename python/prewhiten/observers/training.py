@@ -1,7 +1,7 @@
 """What an observer is fitted on, checked where it enters."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, TypeGuard
 
 import numpy as np
 
@@ -13,7 +13,9 @@ from prewhiten.io.region import Region, RegionLike
 from prewhiten.io.sources import Source, read, read_floats, require_finite
 from prewhiten.stats.splits import CaseGroups
 
-__all__ = ["Training", "read_absent", "read_classes", "require_noise_model"]
+__all__ = ["Training", "is_plain_noise", "read_absent", "read_classes", "require_noise_model"]
+
+_MOST_NOISE = 1e150  # its square is still finite
 
 
 def require_noise_model(read_noise: Source | None, measured: bool) -> None:
@@ -88,12 +90,7 @@ class Training:
             pattern = _fit_to_case(*read_floats(signal, "signal"), absent)
             pattern = np.ascontiguousarray(np.broadcast_to(pattern, absent.case_shape))
         if read_noise is not None:
-            name, sigma = read_floats(read_noise, "The read noise")
-            sigma = _fit_to_case(name, sigma, absent) if sigma.ndim else require_finite(name, sigma)
-            if isinstance(read_noise, bool) or not 0 <= sigma.min() <= sigma.max() < 1e150:
-                raise InputError(
-                    f"{name} is negative or out of range; give a standard deviation in electrons."
-                )
+            sigma = _read_noise(read_noise, absent)
         return cls(absent, None if present is None else present.within(region), pattern, sigma)
 
     @property
@@ -105,8 +102,9 @@ class Training:
         """σ² for each pixel of a case, flat."""
         if self.read_noise is None:
             return None
-        shape = self.absent.case_shape if self.read_noise.ndim else self.absent.pixels
-        return np.broadcast_to(self.read_noise**2, shape).reshape(-1)
+        variance = np.empty(self.absent.case_shape)
+        variance[...] = self.read_noise**2
+        return variance.ravel()
 
     @property
     def long_exposure_noise(self) -> Floats | None:
@@ -127,6 +125,25 @@ class Training:
             signal=None if self.signal is None else self.signal.sum(axis=0),
             read_noise=self.long_exposure_noise,
         )
+
+
+def is_plain_noise(source: object) -> TypeGuard[float]:
+    """Whether it is one number, which needs no reading and has no fault."""
+    return (
+        isinstance(source, float | int) and type(source) is not bool and 0 <= source < _MOST_NOISE
+    )
+
+
+def _read_noise(source: Source, cases: Ensemble) -> Floats:
+    if is_plain_noise(source):
+        return np.array(source, np.float64)
+    name, sigma = read_floats(source, "The read noise")
+    sigma = _fit_to_case(name, sigma, cases) if sigma.ndim else require_finite(name, sigma)
+    if isinstance(source, bool) or not 0 <= sigma.min() <= sigma.max() < _MOST_NOISE:
+        raise InputError(
+            f"{name} is negative or out of range; give a standard deviation in electrons."
+        )
+    return sigma
 
 
 def _fit_to_case(name: str, values: Floats, cases: Ensemble) -> Floats:
