@@ -23,6 +23,8 @@ TOLERANCE = 1e-10
         (49, (1, 257)),
         (97, (2, 3, 5)),
         (211, (3, 19, 9)),
+        (211, (1, 1)),
+        (523, (2, 9, 13)),
     ],
 )
 def test_matches_a_dense_solve(backend, route, rng, cases, shape):
@@ -36,7 +38,14 @@ def test_matches_a_dense_solve(backend, route, rng, cases, shape):
 
 @pytest.mark.parametrize(
     ("cases", "shape", "modes"),
-    [(40, (2, 15, 17), None), (40, (2, 15, 17), 3), (90, (5, 7), None), (90, (5, 7), 4)],
+    [
+        (40, (2, 15, 17), None),
+        (40, (2, 15, 17), 3),
+        (90, (5, 7), None),
+        (90, (5, 7), 4),
+        (300, (7, 9), None),
+        (300, (7, 9), 4),
+    ],
 )
 @pytest.mark.parametrize("condition", [1e6, 1e9, 1e11])
 def test_bright_stars_keep_a_faint_planet(backend, route, rng, cases, shape, modes, condition):
@@ -66,6 +75,27 @@ def test_falls_back_when_rounding_swamps_the_faint_modes(rng):
     assert observer.provenance["solver"]["gram"] == "exact"
     expected = refined_solve(diagonal, rows, signal.ravel())
     assert relative_error(observer.template.ravel(), expected) < TOLERANCE
+
+
+@pytest.mark.parametrize(
+    "noise", [{"read_noise": 1.0}, {"measured": True, "observer": "hotelling"}]
+)
+def test_many_cases_of_few_pixels_need_no_matrix_of_the_cases(rng, noise):
+    absent = speckle(rng, 4000, (5, 6))
+    observer = prewhiten.fit(absent, absent + 1, memory="80M", **noise)  # that matrix is 128 MB
+    assert relative_error(observer.covariance.multiply(observer.template), np.ones((5, 6))) < 1e-9
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4", "u2"])
+@pytest.mark.parametrize("shape", [(5, 7), (3, 19, 9)])
+def test_small_arrays_give_what_the_general_route_does(rng, shape, dtype):
+    absent, present = (speckle(rng, count, shape).astype(dtype) for count in (41, 37))
+    small, general = (prewhiten.fit(absent, present, read_noise=2, memory=m) for m in (None, "1G"))
+    assert np.array_equal(small.template, general.template)
+    assert small.provenance == general.provenance
+    assert np.array_equal(
+        small.covariance.inverse_block(0, 0), general.covariance.inverse_block(0, 0)
+    )
 
 
 @pytest.mark.parametrize("noise_shape", [(9, 11), (3, 9, 11)])
@@ -125,7 +155,7 @@ def test_any_memory_layout(rng, layout):
 
 
 @pytest.mark.parametrize("threads", [2, 3, 7])
-@pytest.mark.parametrize(("cases", "shape"), [(60, (40, 25, 25)), (700, (20, 15))])
+@pytest.mark.parametrize(("cases", "shape"), [(60, (40, 25, 25)), (500, (20, 25)), (700, (20, 15))])
 def test_threads_agree(route, rng, threads, cases, shape):
     """The second shape has too few blocks for the threads, which then share out the tiles."""
     absent = speckle(rng, cases, shape)
@@ -162,6 +192,13 @@ def test_solve_undoes_multiply(seed, cases, shape, brightness, measured):
     assert abs(np.vdot(left, v) - np.vdot(u, right)) < TOLERANCE * size
 
 
+def test_blocks_of_the_inverse_from_more_cases_than_pixels(rng):
+    absent = speckle(rng, 250, (6, 7))
+    block = prewhiten.fit(absent, absent + 1, read_noise=2.0).covariance.inverse_block(0, 0)
+    diagonal, rows, _ = model(absent, absent, 2.0)
+    assert relative_error(block, refined_solve(diagonal, rows, np.eye(42))) < TOLERANCE
+
+
 @pytest.mark.parametrize("brightness", [10.0, 1e9])
 def test_blocks_of_the_inverse(route, rng, brightness):
     absent = speckle(rng, 70, (3, 6, 7), brightness, modes=2)
@@ -184,7 +221,10 @@ def test_the_papers_sum_over_blocks_gives_the_template(backend, rng):
 
 def test_the_covariance_notices_changed_cases(rng):
     absent = speckle(rng, 5, (4, 4))
-    covariance = prewhiten.fit(absent, absent + 1, read_noise=1.0).covariance
+    early, late = (prewhiten.fit(absent, absent + 1, read_noise=1.0) for _ in range(2))
+    covariance = early.covariance
     absent[2, 1, 1] += 1
     with pytest.raises(ValueError, match="changed since the fit"):
         covariance.inverse_block(0, 0)
+    with pytest.raises(ValueError, match="changed since the fit"):
+        late.covariance.inverse_block(0, 0)

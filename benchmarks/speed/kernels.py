@@ -37,7 +37,7 @@ def measure_memory(absent, present, threads):
 def time_gram(watch, engine, absent):
     count, pixels, side = len(absent), absent[0].size, 3072
     cases = native.Cases(absent, np.arange(count))
-    factor = native.Factor([cases], [native.Mean.empty(pixels)], np.empty(pixels))
+    factor = native.Factor([cases], np.empty((1, pixels)), np.empty(pixels))
     square, product = np.random.default_rng(0).random((2, side, side))
     totals = np.zeros((count, count)), np.zeros(count)
     gram, dgemm = watch.race(

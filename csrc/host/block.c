@@ -137,6 +137,6 @@ pw_status pw_apply_block(pw_run *run, const pw_ensemble *left, const pw_ensemble
     job.kernels = pw_exact_gram(&job.pass);
     const double products = (double)left->count * (double)right->count * (double)job.pass.pixels;
     pw_plan(&job.pass, pw_divide_up(left->count, job.kernels->tile_rows), products / 32);
-    run->steps = (int32_t)(job.pass.workers * pw_divide_up(right->count, SIDE));
+    pw_count_steps(&job.pass, job.pass.workers * pw_divide_up(right->count, SIDE));
     return pw_run_workers(&job.pass, block_share, &job);
 }

@@ -23,7 +23,7 @@ typedef struct {
     const pw_gram_job *job;
     const pw_ensemble *sources[PW_MOST_SOURCES];
     int source_count;
-    int writes; /* whether this feeder stores the vectors that it finds */
+    int writes;                /* whether this feeder stores the vectors that it finds */
     int64_t columns, cases;    /* of the factor; of all the sources */
     pw_reader reader, passing; /* for the factor's cases; for those that are only averaged */
     int64_t group;             /* cases read at once */

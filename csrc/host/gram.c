@@ -104,7 +104,7 @@ static void form_teams(gram_pass *gram) {
     gram->team_size = pw_divide_up(gram->pass.workers, pw_min(affordable, gram->blocks));
     gram->teams = gram->pass.workers / gram->team_size;
     gram->pass.workers = (int)(gram->teams * gram->team_size);
-    gram->pass.run->steps = (int32_t)(gram->blocks * gram->team_size);
+    pw_count_steps(&gram->pass, gram->blocks * gram->team_size);
 }
 
 static pw_status add_worker_sums(const gram_pass *gram, int worker) {

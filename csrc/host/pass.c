@@ -61,11 +61,15 @@ pw_status pw_begin_factor(pw_pass *pass, pw_run *run, const pw_factor *factor, i
     return pw_begin(pass, run, &factor->terms[0].ensemble, PW_HEAVY);
 }
 
+void pw_count_steps(const pw_pass *pass, int64_t steps) {
+    __sync_lock_test_and_set(&pass->run->steps_done, 0);
+    __sync_lock_test_and_set(&pass->run->steps, (int32_t)pw_min(steps, INT32_MAX));
+}
+
 void pw_plan(pw_pass *pass, int64_t steps, double cost) {
     const int64_t worthwhile = pass->offload ? 1 : 1 + (int64_t)(cost / (2 * THREAD_COST));
     pass->workers = (int)pw_min(pw_min(pass->run->threads, steps), worthwhile);
-    pass->run->steps_done = 0;
-    pass->run->steps = (int32_t)pw_min(steps, INT32_MAX);
+    pw_count_steps(pass, steps);
 }
 
 void pw_bound_memory(pw_pass *pass, const pw_factor *factor, int64_t columns, int64_t width,

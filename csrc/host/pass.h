@@ -52,6 +52,9 @@ pw_status pw_begin_factor(pw_pass *pass, pw_run *run, const pw_factor *factor, i
  * `cost` values. */
 void pw_plan(pw_pass *pass, int64_t steps, double cost);
 
+/* Start the progress again, from none of `steps`. Another thread may be reading it. */
+void pw_count_steps(const pw_pass *pass, int64_t steps);
+
 /* Use fewer workers, if need be, so that their blocks of `width` pixels, at `copies` doubles for
  * each value, take little memory beside the factor's cases. */
 void pw_bound_memory(pw_pass *pass, const pw_factor *factor, int64_t columns, int64_t width,

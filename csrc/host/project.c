@@ -64,7 +64,8 @@ static pw_status project_share(void *argument, int worker) {
 
 pw_status pw_project(pw_run *run, const pw_factor *factor, const double *weights, double *vector,
                      double *projection) {
-    project_pass job = {.factor = factor, .weights = weights, .vector = vector, .is_projected = projection != NULL};
+    project_pass job = {
+        .factor = factor, .weights = weights, .vector = vector, .is_projected = projection != NULL};
     if (!vector || (!weights && !projection)) return PW_BAD_ARGUMENT;
     pw_status status = pw_begin_factor(&job.pass, run, factor, &job.columns);
     if (status != PW_OK) return status;

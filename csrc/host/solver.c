@@ -201,8 +201,9 @@ pw_status pw_solve(pw_run *run, pw_solver *solver) {
     if (!is_complete(solver)) return PW_BAD_ARGUMENT;
     const int64_t size = pw_size_of(solver->q);
     double *room = solver->room;
-    const iteration it = {solver,      run,             solver->q->centred, size,           room,
-                          room + size, room + 2 * size, room + 3 * size,    room + 4 * size};
+    const iteration it = {solver,         run,         solver->q->centred, size,
+                          room,           room + size, room + 2 * size,    room + 3 * size,
+                          room + 4 * size};
     if (solver->sweep & PW_SUBTRACT) return advance(&it);
     if (solver->sweep == PW_PROJECT) {
         if (it.by_cases) return start(&it, 1);

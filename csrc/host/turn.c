@@ -48,6 +48,6 @@ pw_status pw_add_turned(pw_run *run, const pw_turning *turning, double *sum) {
     turn_pass job = {.pass = {.run = run}, .turning = turning, .sum = sum};
     const double values = (double)turning->count * (double)(turning->shape[0] * turning->shape[1]);
     pw_plan(&job.pass, turning->shape[0], 4 * values);
-    run->steps = (int32_t)pw_min(turning->count * job.pass.workers, INT32_MAX);
+    pw_count_steps(&job.pass, turning->count * job.pass.workers);
     return pw_run_workers(&job.pass, turn_share, &job);
 }

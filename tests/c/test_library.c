@@ -177,11 +177,9 @@ static void test_poisson(pw_run *run, const sample *data) {
 }
 
 static pw_term new_term(const sample *data) {
-    const pw_term term = {data->ensemble, doubles(data->pixels), doubles(data->pixels)};
+    const pw_term term = {data->ensemble, doubles(data->pixels)};
     return term;
 }
-
-static void free_term(pw_term *term) { free(term->mean), free(term->mean_low); }
 
 /* B transposed, for the two terms; then one more row, the whitened signal. */
 static double *plain_factor(const sample terms[2], const sample *present, const double *variance) {
@@ -237,16 +235,15 @@ static void test_factor(pw_run *run, const sample terms[2], const sample *presen
     double *variance = uniform_doubles(n), *signal = doubles(n);
     double *rows = plain_factor(terms, present, variance);
     pw_factor factor = {{new_term(&terms[0]), new_term(&terms[1])}, 2, doubles(n)};
-    pw_term averaged = new_term(present);
 
-    const pw_gram_job first = {.read_variance = variance, .present = &averaged, .coarse = 1};
+    const pw_gram_job first = {
+        .read_variance = variance, .present = &present->ensemble, .signal = signal, .coarse = 1};
     test_gram(run, &factor, first, rows, columns, n);
-    for (int64_t p = 0; p < n; p++) signal[p] = averaged.mean[p] - factor.terms[0].mean[p];
     const pw_gram_job second = {.signal = signal};
     test_gram(run, &factor, second, rows, columns, n);
     test_projection(run, &factor, rows, columns, n);
 
-    free_term(&factor.terms[0]), free_term(&factor.terms[1]), free_term(&averaged);
+    free(factor.terms[0].mean), free(factor.terms[1].mean);
     free(factor.whitener), free(variance), free(signal), free(rows);
 }
 
@@ -263,6 +260,52 @@ static void test_block(pw_run *run, int64_t rows, int64_t columns, int64_t depth
     CHECK(error_of(result, expected, rows) < 1e-13);
     free(vector), free(result), free(expected), free(combined);
     free_sample(&left), free_sample(&right);
+}
+
+/* C C' against I + W G W, for a G of two terms whose upper triangle must be left alone. */
+static void test_capacitance(pw_run *run, int64_t first_count, int64_t second_count) {
+    const int64_t size = first_count + second_count, depth = 5;
+    double *rows = uniform_doubles(size * depth), *expected = doubles(size * size);
+    double *product = doubles(size * size);
+    pw_capacitance q = {doubles(size * size), 2, {first_count, second_count}, {0.5, 3}, 0, {0}, 0};
+    for (int64_t i = 0; i < size; i++) {
+        for (int64_t j = 0; j <= i; j++) {
+            const double entry = q.matrix[i * size + j] =
+                dot(rows + i * depth, rows + j * depth, depth);
+            expected[i * size + j] =
+                (i == j) + q.weights[i >= first_count] * entry * q.weights[j >= first_count];
+        }
+    }
+    CHECK(pw_factor_capacitance(run, &q) == PW_OK);
+    for (int64_t i = 0; i < size; i++) {
+        for (int64_t j = 0; j <= i; j++)
+            product[i * size + j] = dot(q.matrix + i * size, q.matrix + j * size, size);
+    }
+    CHECK(error_of(product, expected, size * size) < 1e-14);
+    q.matrix[size / 2 * (size + 1)] = -1e9;
+    CHECK(pw_factor_capacitance(run, &q) == PW_NOT_DEFINITE);
+    free(rows), free(expected), free(product), free(q.matrix);
+}
+
+/* K times the template is the signal. */
+static void test_fit(pw_run *run, int64_t count, int64_t n) {
+    double *absent = uniform_doubles(count * n), *present = uniform_doubles(3 * n);
+    double *signal = doubles(n), *product = doubles(n);
+    pw_fit_job job = {absent, present, doubles(n), doubles(n), count, 3, n, PW_FLOAT64, 0.25, 0, 0};
+    CHECK(pw_fit(run, &job) == PW_OK && job.error < 1e-13);
+    for (int64_t p = 0; p < n; p++) {
+        double mean = 0;
+        for (int64_t l = 0; l < count; l++) mean += absent[l * n + p] / (double)count;
+        for (int64_t l = 0; l < count; l++) absent[l * n + p] -= mean;
+        signal[p] = (present[p] + present[n + p] + present[2 * n + p]) / 3 - mean;
+        product[p] = (job.read_variance + mean) * job.solution[p];
+    }
+    for (int64_t l = 0; l < count; l++) {
+        const double share = dot(absent + l * n, job.solution, n) / (double)(count - 1);
+        for (int64_t p = 0; p < n; p++) product[p] += share * absent[l * n + p];
+    }
+    CHECK(error_of(product, signal, n) < 1e-12);
+    free(absent), free(present), free(signal), free(product), free(job.solution), free(job.mean);
 }
 
 static void test_shape(pw_run *run, int64_t count, int64_t frames, int64_t rows, int64_t columns) {
@@ -338,7 +381,12 @@ int main(void) {
         test_shape(&run, 50, 3, 7, 13);
         test_block(&run, 1, 1, 1);
         test_block(&run, 37, 53, 272);
+        test_capacitance(&run, 1, 1);
+        test_capacitance(&run, 21, 27);
+        test_fit(&run, 2, 1);
+        test_fit(&run, 29, 301);
         run.threads = 3;
+        test_capacitance(&run, 280, 3);
         test_block(&run, 1101, 19, 30);
         test_block(&run, 75, 1030, 33);
         test_shape(&run, 2, 1, 3, 352);

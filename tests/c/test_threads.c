@@ -90,14 +90,16 @@ static void *make_every_pass(void *argument) {
     const pw_ensemble *cases = &input->ensemble;
     const int64_t n = input->pixels, count = cases->count, side = cases->shape[1];
 
-    double *moments = take(self, 3 * n), *own = take(self, 3 * n);
+    double *moments = take(self, 3 * n), *own = take(self, 2 * n);
     note(self, pw_moments(run, cases, moments, moments + n, moments + 2 * n));
-    const pw_factor factor = {{{*cases, own, own + n}}, 1, own + 2 * n};
+    const pw_factor factor = {{{*cases, own}}, 1, own + n};
     for (int coarse = 0; coarse < 2; coarse++) {
         pw_gram_job job = {.read_variance = input->ones, .signal = input->ones, .coarse = coarse};
         job.projection = take(self, count);
         job.gram = take(self, count * count);
         note(self, pw_gram(run, &factor, &job));
+        pw_capacitance q = {job.gram, 1, {count}, {0.1}, 1, {0}, 0};
+        note(self, pw_factor_capacitance(run, &q));
     }
     double *vector = take(self, n);
     note(self, pw_project(run, &factor, input->ones, vector, take(self, count)));

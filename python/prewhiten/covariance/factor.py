@@ -120,7 +120,7 @@ class Factor:
         passing = self._passing if read_variance is not None else None
         shape = (self.columns + 1, self.columns)
         if self._whole:
-            total, present = np.zeros(shape), passing and passing.slab().cases
+            total, present = np.zeros(shape), passing.slab().cases if passing else None
             vectors = coarse, signal, read_variance
             precision = _add_gram(self.team.engine, total, self._whole, present, *vectors)
             return Gram(total[:-1], total[-1], *precision)

@@ -43,7 +43,7 @@ class Slab:
         leading = self.stored.shape[:-3]
         if leading == self.chosen.shape and np.array_equal(self.chosen, np.arange(leading[0])):
             return np.ascontiguousarray(self.stored)
-        return self.stored[np.unravel_index(self.chosen, leading)]
+        return np.asarray(self.stored[np.unravel_index(self.chosen, leading)])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Slab, (self._alone(), np.arange(len(self.chosen)), self.scale, self.offset)

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from prewhiten.arrays import Floats, Indices
-from prewhiten.native.library import ffi, lib
+from prewhiten.native.library import ffi
 
 __all__ = ["Cases", "is_readable", "type_code"]
 
-# What differs between the cases, as a NumPy record, so that thousands of them are filled in without a loop.
+# What differs between cases, as a NumPy record, so that thousands are filled in without a loop.
 _FIELDS = {"data": np.uintp, "scale": np.float64, "offset": np.float64}
 _RECORD = np.dtype(
     {

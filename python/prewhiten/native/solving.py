@@ -1,4 +1,4 @@
-"""The library's factor of Q = I + W G W, its solver, and its whole fit. prewhiten.h defines each."""
+"""The library's factor of Q = I + W G W, its solver, and its whole fit. See prewhiten.h."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple

@@ -80,7 +80,8 @@ def fit(
     array([[0.5, 0. ]])
     """
     if (
-        signal is roi is frames is checkpoint is memory is comm is None
+        signal is None
+        and (roi, frames, checkpoint, memory, comm) == (None,) * 5
         and observer in (None, "hotelling")
         and (method, measured) == ("factored", False)
         and (small := fit_small(absent, present, read_noise, threads, fit))
