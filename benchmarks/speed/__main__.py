@@ -3,9 +3,10 @@
     make benchmark [ONLY="fit score"]
     cd benchmarks; python -m speed [GROUP ...] [--threads N] [--seconds S]
 
-Rivals take turns, and each figure is a median. A ratio is the peer's time over ours. Peers get the
-fastest of their settings, and OpenBLAS the fastest of its kernels. It needs the `peers` extra,
-Linux, 8 GB of memory and 4 GB in the temporary folder.
+Rivals take turns, and each figure is a median of up to 15 rounds; a row whose round takes over
+2 s is run once. A ratio is the peer's time over ours. Peers get the fastest of their settings, and
+OpenBLAS the fastest of its kernels. It needs the `all` and `peers` extras, Linux, 8 GB of memory
+and 4 GB in the temporary folder.
 """
 
 import argparse
@@ -29,6 +30,7 @@ GROUPS = (
     "score",
     "observers",
     "files",
+    "formats",
     "sharing",
     "evaluation",
     "scores",
@@ -64,7 +66,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("groups", nargs="*", help=f"any of {', '.join(GROUPS)}; by default all")
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--seconds", type=float, default=2, help="to spend on rounds, in each row")
+    parser.add_argument(
+        "--seconds", type=float, default=0.5, help="to spend on rounds, in each row"
+    )
     parser.add_argument("--keep-openblas", action="store_true", help="do not seek its best kernel")
     options = parser.parse_args()
     if unknown := set(options.groups) - set(GROUPS):
@@ -85,4 +89,5 @@ def main():
         print(f"({name} took {time.perf_counter() - start:.0f} s)", file=sys.stderr)
 
 
-main()
+if __name__ == "__main__":
+    main()

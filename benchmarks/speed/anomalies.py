@@ -12,7 +12,7 @@ import tifffile
 import prewhiten
 from speed.inputs import describe
 from speed.processes import command, script
-from speed.scripts.anomalies import score_image
+from speed.scripts.anomalies import GUARD, WINDOW, cell_averaging, score_image
 from speed.timing import Rival, comparison_table
 
 SHAPES = ((4, 61, 67), (4, 301, 299), (501, 499), (3001, 2999))
@@ -25,6 +25,10 @@ def time_anomalies(watch, shape):
     size, peer = describe(shape), "Spectral Python's RX" if bands else "SciPy, cell averaging"
     ours, theirs = partial(prewhiten.find_anomalies, image), [Rival(partial(score_image, image), 1)]
     watch.compare("`find_anomalies`", size, ours, peer, theirs)
+    if not bands:
+        ours = partial(prewhiten.find_anomalies, image, "square:side=3")
+        theirs = partial(cell_averaging, np.ones((3, 3)), GUARD, WINDOW, True, image)
+        watch.compare("`find_anomalies`, a square", size, ours, peer, theirs)
     tifffile.imwrite("image.tif", image, photometric="minisblack")
     ours, theirs = command("anomalies image.tif -o found"), script("anomalies image.tif score.tif")
     watch.compare("`prewhiten anomalies`, with its report", size, ours, "As a script", theirs)

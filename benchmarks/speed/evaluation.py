@@ -4,6 +4,7 @@ import json
 from functools import partial
 
 import numpy as np
+from scipy.signal import fftconvolve
 from sklearn.metrics import roc_auc_score
 
 import numpy_peers
@@ -16,6 +17,7 @@ from speed.timing import Rival, comparison_table, require_close
 
 MEASURED = (((20, 29, 29), np.float64), ((4000, 45, 47), np.float32))
 NOISELESS = ((20, 1, 31, 33), (200, 5, 45, 47))
+SEARCHED = ((20, 61, 63), (200, 255, 257))
 TRIALS = 10_000
 
 
@@ -51,8 +53,29 @@ def time_measured(watch, shape, dtype):
     )
     auc = json.loads(ours.printed)["results"][0]["auc"]
     require_close("prewhiten evaluate", auc, float(theirs.printed), 1e-6)
-    ours = command(f"{line} -o report")
-    watch.compare("`prewhiten evaluate -o`, `auto`", size, ours, "No report", command(line))
+    ours, plain = command(f"{line} -o report"), command(f"{line} --observer hotelling")
+    watch.compare("`prewhiten evaluate -o`, `auto`", size, ours, "`hotelling`, no report", plain)
+
+
+def peak_scores(absent, present, region):
+    """The best score in each test image, for the difference of the training means."""
+    half = len(absent) // 2
+    background = absent[:half].mean(axis=0, dtype=float)
+    template = (present[:half].mean(axis=0, dtype=float) - background)[region]
+    return [
+        fftconvolve(case - background, template[::-1, ::-1], "valid").max()
+        for one in (absent, present)
+        for case in one[half:]
+    ]
+
+
+def time_search(watch, shape):
+    classes = measured(shape, np.float32)
+    region = tuple(slice(side // 2 - 10, side // 2 + 11) for side in shape[1:])
+    settings = {"observer": "npw", "roi": region, "localize": 3, "threads": watch.threads}
+    ours = partial(prewhiten.evaluate, *classes, measured=True, **settings)
+    theirs = partial(peak_scores, *classes, region)
+    watch.compare("`evaluate`, `localize`", describe(shape), ours, "SciPy's `fftconvolve`", theirs)
 
 
 def time_noiseless(watch, shape):
@@ -66,6 +89,9 @@ def time_noiseless(watch, shape):
         [Rival(partial(trials_auc, *classes, watch.threads), 1)],
     )
     require_close("evaluate", ours.results[0].auc, theirs, 0.05)  # the draws differ
+    given = f"{save_classes(classes)} --read-noise {READ_NOISE} --threads {watch.threads}"
+    whole, fit = command(f"evaluate {given} --trials {TRIALS}"), command(f"fit {given} -o w.npz")
+    watch.compare("`prewhiten evaluate`, noise trials", describe(shape), whole, "Only `fit`", fit)
     return ours
 
 
@@ -73,6 +99,8 @@ def run(watch):
     comparison_table()
     for shape, dtype in MEASURED:
         time_measured(watch, shape, dtype)
+    for shape in SEARCHED:
+        time_search(watch, shape)
     for shape in NOISELESS:
         result = time_noiseless(watch, shape)
         curve = partial(plot, np.linspace(0, 1, TRIALS), np.linspace(0, 1, TRIALS) ** 0.5, "a.png")

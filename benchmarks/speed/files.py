@@ -10,7 +10,7 @@ import numpy as np
 
 import prewhiten
 from speed.inputs import PAPER, READ_NOISE, describe, save_classes, speckle
-from speed.processes import command, python, script
+from speed.processes import command, python
 from speed.timing import comparison_table, require_close
 
 INPUTS = (
@@ -28,11 +28,13 @@ def time_files(watch, shape, dtype, form):
     paths, threads = save_classes(speckle(shape, dtype), form), f"--threads {watch.threads}"
     size, present = f"{describe(shape, dtype)}, {form}", paths.split()[1]
     ours = command(f"fit {paths} --read-noise {READ_NOISE} {threads} -o w.npz")
-    watch.compare("`fit`", size, ours, "NumPy script", script(f"fit {paths} {READ_NOISE} w.npy"))
+    theirs = watch.script_on_any_threads(f"fit {paths} {READ_NOISE} w.npy")
+    watch.compare("`fit`", size, ours, "NumPy script", theirs)
     require_close(f"fit, {size}", prewhiten.load("w.npz").template, np.load("w.npy"), 1e-8)
 
     ours = command(f"score w.npz {present} {threads} -o ours.csv")
-    watch.compare("`score`", size, ours, "NumPy script", script(f"score w.npy {present} w.csv"))
+    theirs = watch.script_on_any_threads(f"score w.npy {present} w.csv")
+    watch.compare("`score`", size, ours, "NumPy script", theirs)
     scores = np.loadtxt("ours.csv", delimiter=",", skiprows=1, usecols=-1)
     require_close(f"score, {size}", scores, np.loadtxt("w.csv"), 1e-7)
 

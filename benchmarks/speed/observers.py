@@ -1,11 +1,12 @@
 """The other observers' `fit` in process, on measured images unless the row says noiseless.
 
-NumPy is given its channels and eye filter ready made.
+NumPy is given its channels and eye filter ready made. The baseline of `auto` is one fit.
 """
 
 from functools import partial
 
 import numpy as np
+from scipy.linalg import cho_factor, cho_solve
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import numpy_peers
@@ -13,7 +14,7 @@ import prewhiten
 from prewhiten.observers.channels import FAMILIES, Grid
 from speed.inputs import PAPER, READ_NOISE, describe, measured, speckle
 from speed.scripts.evaluate import channelized
-from speed.timing import comparison_table, require_close
+from speed.timing import comparison_row, comparison_table, require_close
 
 MEASURED = (
     ((20, 29, 29), np.float64),
@@ -21,6 +22,7 @@ MEASURED = (
     ((4000, 45, 47), np.float32),
     ((60, 512, 512), np.float32),
 )
+SEQUENCES = (24, 100, 31, 33), np.float32
 NOISELESS = ((48, 25, 31, 33), PAPER)
 
 
@@ -47,6 +49,14 @@ def eye_filtered(absent, present, response):
     )
 
 
+def time_covariances(watch, classes, size):
+    fit = partial(prewhiten.fit, *classes, measured=True, threads=watch.threads)
+    names, peer = ("hotelling", "auto"), watch.on_any_threads(partial(shrunk_hotelling, *classes))
+    *ours, theirs = watch.race(*(partial(fit, observer=name) for name in names), peer)
+    for name, timed in zip(names, ours, strict=True):
+        comparison_row(f"`{name}`", size, timed, "One NumPy fit, with fixed shrinkage", theirs)
+
+
 def time_measured(watch, shape, dtype):
     classes = measured(shape, dtype)
 
@@ -61,8 +71,7 @@ def time_measured(watch, shape, dtype):
         stacked = np.concatenate(classes).reshape(2 * shape[0], -1), np.repeat([0, 1], shape[0])
         lda = LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto")
         compare("hotelling", "scikit-learn's shrinkage LDA", partial(lda.fit, *stacked))
-    for name in ("hotelling", "auto"):
-        compare(name, "One NumPy fit, with fixed shrinkage", partial(shrunk_hotelling, *classes))
+    time_covariances(watch, classes, describe(shape, dtype))
     grid = Grid.about(shape[1:], *((side - 1) / 2 for side in shape[1:]))
     for name, family in FAMILIES.items():
         defaults = {key: setting.default for key, setting in family.settings.items()}
@@ -99,9 +108,46 @@ def time_noiseless(watch, shape):
     compare("auto", "One textbook NumPy fit", textbook)
 
 
+def block_maker(absent, j, k):
+    """What makes a block of K⁻¹, for j ≠ k. Like ours, it starts with Q already factored."""
+    mean = absent.mean(axis=0)
+    whitener = (READ_NOISE**2 + mean) ** -0.5
+    b = (absent - mean) * (whitener / np.sqrt(len(absent) - 1))
+    flat = b.reshape(len(b), -1)
+    q = cho_factor(flat @ flat.T + np.eye(len(b)))
+
+    def block():
+        left, right = ((b[:, one] * whitener[one]).reshape(len(b), -1) for one in (j, k))
+        return -left.T @ cho_solve(q, right)
+
+    return block
+
+
+def time_fitted(watch, shape):
+    absent, present = speckle(shape)
+    observer = prewhiten.fit(absent, present, read_noise=READ_NOISE, threads=watch.threads)
+    size, ours = describe(shape), partial(observer.covariance.inverse_block, 0, 1)
+    theirs = watch.on_any_threads(block_maker(absent, 0, 1))
+    blocks = watch.compare("`inverse_block`", size, ours, "NumPy and SciPy", theirs)
+    require_close("inverse_block", *blocks, 1e-7)
+
+    def bare():
+        np.savez("bare.npz", observer.template)
+        return np.load("bare.npz")["arr_0"]
+
+    def whole():
+        observer.save("observer.npz")
+        return prewhiten.load("observer.npz")
+
+    watch.compare("`save`, then `load`", size, whole, "NumPy, the template alone", bare)
+
+
 def run(watch):
     comparison_table()
     for shape, dtype in MEASURED:
         time_measured(watch, shape, dtype)
+    time_covariances(watch, measured(*SEQUENCES), describe(*SEQUENCES))
     for shape in NOISELESS:
         time_noiseless(watch, shape)
+    for shape in (NOISELESS[0], (257, 5, 57, 55)):
+        time_fitted(watch, shape)

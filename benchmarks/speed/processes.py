@@ -23,15 +23,15 @@ class Finished(NamedTuple):
     printed: str
 
 
-def _run(*words):
-    environment = os.environ | {"PYTHONPATH": str(_BENCHMARKS)}
+def _run(*words, **variables):
+    environment = os.environ | {"PYTHONPATH": str(_BENCHMARKS)} | variables
     watched = [sys.executable, "-S", "-c", _WATCH, *words]
     *printed, usage = subprocess.check_output(watched, env=environment, text=True).splitlines()
     return Finished(*map(float, usage.split()), "\n".join(printed))
 
 
-def python(*words):
-    return partial(_run, sys.executable, *words)
+def python(*words, **variables):
+    return partial(_run, sys.executable, *words, **variables)
 
 
 def command(line, ranks=1):
@@ -40,6 +40,7 @@ def command(line, ranks=1):
     return partial(_run, *launcher, sys.executable, "-m", "prewhiten", *line.split())
 
 
-def script(line):
-    """A module of `speed.scripts`, and its arguments."""
-    return python("-m", *f"speed.scripts.{line}".split())
+def script(line, blas_threads=1):
+    """A module of `speed.scripts`, and its arguments. Threads slow BLAS on small matrices."""
+    words = f"speed.scripts.{line}".split()
+    return python("-m", *words, OPENBLAS_NUM_THREADS=str(blas_threads))

@@ -13,7 +13,7 @@ import prewhiten
 from speed.inputs import describe, save
 from speed.processes import command, script
 from speed.scripts.scan import annular_pca
-from speed.timing import comparison_table
+from speed.timing import Rival, comparison_row, comparison_table
 
 PEER = "VIP's annular PCA"
 
@@ -32,22 +32,25 @@ def sequences():
 def time_scan(watch, cube, angles, psf):
     size, star = describe(cube.shape), (cube.shape[1] // 2,) * 2
     ours = partial(prewhiten.scan, cube, psf, angles=angles, threads=watch.threads)
-    watch.compare(
-        "`scan`", size, ours, PEER, watch.on_any_threads(partial(annular_pca, cube, angles))
-    )
+    settings = [  # its matrices are too small for BLAS's threads
+        Rival(partial(annular_pca, cube, angles, processes=count), 1)
+        for count in {1, watch.threads}
+    ]
+    ours, best = watch.race(ours, settings)
+    comparison_row("`scan`", size, ours, PEER, best)
 
     source = star[0], star[1] + 20, 1e-3
     ours = partial(prewhiten.inject, cube, psf, source, angles=angles, center=star)
     theirs = partial(
         cube_inject_companions, cube, psf, angles, 1e-3, [20], imlib="opencv", verbose=False
     )
-    watch.compare("`inject`", size, ours, "VIP's `cube_inject_companions`", theirs)
+    watch.compare("`inject`", size, ours, "VIP's `cube_inject_companions`", [Rival(theirs, 1)])
 
     for name, array in {"cube": np.float32(cube), "angles": angles, "psf": psf}.items():
         save(name, array, ".fits")
     options = f"--psf psf.fits --angles angles.fits --threads {watch.threads}"
     ours = command(f"scan cube.fits {options} -o found")
-    theirs = script("scan cube.fits angles.fits residual.fits")
+    theirs = script(f"scan cube.fits angles.fits out.fits {best.rival.call.keywords['processes']}")
     watch.compare("`prewhiten scan`, with its report", size, ours, "VIP script", theirs)
 
 

@@ -12,11 +12,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from markdown_tables import row, table
-from speed.processes import Finished
+from speed.processes import Finished, script
 
 _BATCH_SECONDS = 0.01  # shorter calls are warmed up, and repeated until they last this long
-_LONG_SECONDS = 1.0  # a call this long gains nothing from a warm-up, so its first run counts
-_MOST_ROUNDS = 15
+_LONG_SECONDS = 0.3  # the first run of a call this long counts; the median discards a cold one
+_FEWEST_ROUNDS, _MOST_ROUNDS = 3, 15
+_FEWEST_ROUNDS_BUDGETS = 4  # a round that takes more budgets than this is not repeated
 
 
 class Rival(NamedTuple):
@@ -76,6 +77,10 @@ class Stopwatch:
         """A peer's settings, if it has none but the number of BLAS threads."""
         return [Rival(call, count) for count in sorted({1, self.threads})]
 
+    def script_on_any_threads(self, line):
+        """The same for a script that spends its time in BLAS."""
+        return [Rival(script(line, count), count) for count in sorted({1, self.threads})]
+
     def race(self, *entries):
         """A Timed for each entry: a call, or a list of Rivals of which the fastest is kept."""
         timed = [
@@ -83,8 +88,8 @@ class Stopwatch:
             for entry in entries
         ]
         lap = sum(max(one.seconds, 3 * _BATCH_SECONDS) for one in timed)
-        rounds = min(int(self.budget / lap), _MOST_ROUNDS)
-        for _ in range(max(rounds, 2 if lap < 2 * self.budget else 0)):
+        fewest = _FEWEST_ROUNDS if lap < _FEWEST_ROUNDS_BUDGETS * self.budget else 1
+        for _ in range(max(min(int(self.budget / lap), _MOST_ROUNDS), fewest) - 1):
             for one in timed:
                 one.take_turn()
         return timed
@@ -92,7 +97,7 @@ class Stopwatch:
     def compare(self, work, size, ours, peer, theirs):
         """Race two entries, print a row of `comparison_table`, and return both results."""
         mine, other = self.race(ours, theirs)
-        row(work, size, mine, peer, other, ratio(other, mine))
+        comparison_row(work, size, mine, peer, other)
         return mine.result, other.result
 
 
@@ -108,6 +113,10 @@ def _fastest(rivals):
 
 def comparison_table():
     table("Work", "Input", "prewhiten", "Against", "Its figure", "Ratio")
+
+
+def comparison_row(work, size, ours, peer, theirs):
+    row(work, size, ours, peer, theirs, ratio(theirs, ours))
 
 
 def _significant(value, digits):

@@ -1,4 +1,4 @@
-"""scan CUBE.fits ANGLES.fits RESIDUAL.fits"""
+"""scan CUBE.fits ANGLES.fits RESIDUAL.fits PROCESSES"""
 
 import sys
 import warnings
@@ -9,7 +9,7 @@ from scipy import ndimage
 FWHM = 4.8
 
 
-def annular_pca(cube, angles, high_pass=2, components=10, rotation=0.3):
+def annular_pca(cube, angles, high_pass=2, components=10, rotation=0.3, processes=1):
     """VIP wants the star in the middle of the frames."""
     from vip_hci.psfsub import pca_annular
 
@@ -24,6 +24,7 @@ def annular_pca(cube, angles, high_pass=2, components=10, rotation=0.3):
         imlib="opencv",
         interpolation="lanczos4",
         collapse="mean",
+        nproc=processes,
         verbose=False,
     )
 
@@ -31,4 +32,5 @@ def annular_pca(cube, angles, high_pass=2, components=10, rotation=0.3):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     cube, angles = (fits.getdata(path).astype(float) for path in sys.argv[1:3])
-    fits.writeto(sys.argv[3], annular_pca(cube, angles), overwrite=True)
+    residual = annular_pca(cube, angles, processes=int(sys.argv[4]))
+    fits.writeto(sys.argv[3], residual, overwrite=True)
