@@ -70,6 +70,17 @@ def test_damaged_files(tmp_path, name):
     assert refusals
 
 
+@pytest.mark.parametrize(
+    ("name", "sound", "wrong"),
+    [("a.mha", b"MET_USHORT", b"MET_UCHAR"), ("map.hdr", b"type = 12", b"type = 1")],
+)
+def test_a_header_with_too_narrow_a_type(tmp_path, name, sound, wrong):
+    SAMPLES[name](path := tmp_path / name, FEW)
+    path.write_bytes(path.read_bytes().replace(sound, wrong))
+    with pytest.raises(InputError, match=f"its header describes only {FEW.size};"):
+        values_of(tmp_path, name)
+
+
 class TestTables:
     @given(
         st.sampled_from(["", "truth,a\n0,1\n1,", "truth;group;a\n0;x;1\n1;", "group\n"]),

@@ -90,6 +90,11 @@ def unwritten(path, **settings):
         file.create_dataset("cases", HUGE, "f8", **settings).attrs["MATLAB_class"] = "double"
 
 
+def lost_axes(path):
+    hdf5(path, CASES[:5], compression="gzip")
+    replace_bytes(path, b"\1\3\1\0\0\0\0\0\5", b"\1\1\1\0\0\0\0\0\5")
+
+
 def old_matlab(path, value, sizes):
     scipy.io.savemat(path, {"cases": value})
     replace_bytes(path, struct.pack("<2i", *sizes), struct.pack("<2i", SIDE, SIDE))
@@ -138,6 +143,7 @@ CLAIMS = {
     "wide.dcm": (lambda path: dicom(path, CASES[0], Rows=SIDE, Columns=SIDE), RATIO),
     "a.h5": (unwritten, RATIO),
     "chunks.h5": (lambda path: unwritten(path, chunks=(1, 64, 64)), RATIO),
+    "axes.h5": (lost_axes, "number of axes"),
     "v5.mat": (lambda path: old_matlab(path, CASES[0], (6, 7)), "do not agree"),
     "cells.mat": (lambda path: old_matlab(path, cell(CASES[0]), (1, 1)), "do not agree"),
     "v73.mat": (lambda path: (mat73(path), unwritten(path)), RATIO),
@@ -364,3 +370,13 @@ class TestOtherFiles:
         Path("given/a.tif.msk").write_text(vrt(Path("private/values.tif").absolute()))
         with pytest.raises(InputError, match=r"a\.tif\.msk"):
             open_raster("given/a.tif")
+
+    def test_nor_as_its_overviews(self, rng):
+        """They would be read to tell a fourth band from alpha, and this one looks like alpha."""
+        shape = {"width": 256, "height": 256, "count": 4, "dtype": "uint8"}
+        with rasterio.open("given/a.tif", "w", transform=rasterio.Affine.scale(2), **shape) as file:
+            file.write(rng.integers(1, 255, (4, 256, 256), np.uint8))
+        bands = "".join(f'<VRTRasterBand band="{n}" dataType="Byte"/>' for n in range(1, 5))
+        overviews = f'<VRTDataset rasterXSize="64" rasterYSize="64">{bands}</VRTDataset>'
+        Path("given/a.tif.ovr").write_text(overviews)
+        assert open_raster("given/a.tif").shape[0] == 4

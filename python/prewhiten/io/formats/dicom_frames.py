@@ -80,8 +80,8 @@ def _places(frames: Sequence[Frame]) -> list[int]:
                 "other slices; move it out of the folder."
             )
     axial = (1, 0, 0, 0, 1, 0)
-    axes = np.array([f.orientation if len(f.orientation) == 6 else axial for f in frames], float)
-    axes = axes.reshape(-1, 2, 3)
+    given = [frame.orientation if len(frame.orientation) == 6 else axial for frame in frames]
+    axes = np.array(given, float).reshape(-1, 2, 3)
     lengths = np.linalg.norm(axes, axis=2)
     is_alike = ((axes * axes[0]).sum(axis=2) >= _PARALLEL * lengths * lengths[0]).all(axis=1)
     if not is_alike.all():

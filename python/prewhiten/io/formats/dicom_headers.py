@@ -69,7 +69,8 @@ class Headers:
                 return header
         _check_deflation(path)
         dataset = dcmread(path, defer_size=_DEFERRED, force=True)
-        elements = dict(dataset.items())  # an element forgets its length once it is converted
+        # Copied, since an element forgets its length once it is converted.
+        elements: dict[Any, Any] = dict(dataset.items())
         fields = {word: dataset.get(word) for tag, word in _KEYWORDS.items() if tag in elements}
         header = Header(fields, None, dataset)
         if not (plain := _plain(header, elements.get(_PIXELS))):

@@ -22,9 +22,9 @@ def read(path: Path, name: str, wanted: str | None) -> Stored:
         dataset = member(file, wanted) if wanted else None
         if not isinstance(dataset, h5py.Dataset):
             dataset = member(file, pick_image(path, _shapes(file), wanted))
-        fill = _number(dataset, "_FillValue", np.nan)
-        stored = _values(name, dataset, is_described=dataset.file == file and np.isnan(fill))
-        if not np.isnan(fill) and holds(stored, fill):
+        fill = _number(dataset, "_FillValue", math.nan)
+        stored = _values(name, dataset, is_described=dataset.file == file and math.isnan(fill))
+        if not math.isnan(fill) and holds(stored, fill):
             stored = Stored.of(name, np.ma.masked_equal(stored.array(), fill))
         scale, offset = _number(dataset, "scale_factor", 1), _number(dataset, "add_offset", 0)
         return scaled(stored, scale, offset)
@@ -32,6 +32,8 @@ def read(path: Path, name: str, wanted: str | None) -> Stored:
 
 def loaded(name: str, dataset: Any) -> Any:
     """The dataset's values, in memory."""
+    if dataset.chunks and len(dataset.chunks) != dataset.ndim:  # the library would never return
+        raise ValueError("its chunks and its values differ in their number of axes")
     # A whole chunk is unpacked at once, and may be larger than the dataset.
     size = max(math.prod(dataset.shape), math.prod(dataset.chunks or ())) * dataset.dtype.itemsize
     require_likely(name, size, sum(file.stat().st_size for file in source_files(dataset)))

@@ -17,7 +17,14 @@ from numpy.typing import NDArray
 
 from prewhiten.errors import InputError
 from prewhiten.io.formats.choice import require_unnamed
-from prewhiten.io.formats.values import grey, on_disk, require_bytes, scaled, shape_from_xy
+from prewhiten.io.formats.values import (
+    grey,
+    on_disk,
+    require_bytes,
+    require_described,
+    scaled,
+    shape_from_xy,
+)
 from prewhiten.io.limits import beside, require_likely, require_memory
 from prewhiten.io.stored import Stored
 
@@ -124,6 +131,8 @@ def _values(
         max(least, end - share if skipped == _AT_THE_END and is_plain else skipped)
         for end in stored_sizes
     ]
+    for file, start in zip(files, starts, strict=True) if is_plain else ():
+        require_described(file, start, share)
     if is_plain and len(files) == samples[-1] == 1:
         return on_disk(name, files[0], dtype, shape, starts[0], () if is_local else None)
     require_likely(name, size, sum(dict(zip(files, stored_sizes, strict=True)).values()))

@@ -60,7 +60,8 @@ def _require_parts_beside(path: Path, file: Any) -> None:
             root = ElementTree.fromstring(file.ome_metadata)
             others = (one for one in root.iter() if one.text != root.get("UUID"))
             for name in {one.get("FileName", "") for one in others if one.tag.endswith("UUID")}:
-                if Path(name).name != name:
+                # A file that was renamed still names itself as it was.
+                if Path(name).name != name or (path.parent / name).is_symlink():
                     beside(path, name)
 
 

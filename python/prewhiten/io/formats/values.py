@@ -23,6 +23,7 @@ __all__ = [
     "holds",
     "on_disk",
     "require_bytes",
+    "require_described",
     "scaled",
     "shape_from_xy",
 ]
@@ -58,6 +59,16 @@ def on_disk(
 def require_bytes(needed: int, found: int) -> None:
     if needed > found:
         raise EOFError(f"its header needs {needed:,} bytes, and there are {found:,}")
+
+
+def require_described(path: Path, first_byte: int, size: int) -> None:
+    """Check a raw file against its header, which is often typed by hand."""
+    require_bytes(first_byte + size, found := path.stat().st_size)
+    if found - first_byte >= 2 * size:
+        raise InputError(
+            f"{path} holds {found - first_byte:,} bytes of values, but its header describes only "
+            f"{size:,}; correct the type or the sizes there."
+        )
 
 
 def holds(stored: Stored, value: float) -> bool:

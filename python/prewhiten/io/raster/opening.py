@@ -15,7 +15,7 @@ from prewhiten.arrays import shape_text
 from prewhiten.errors import InputError
 from prewhiten.io.formats import kind_of
 from prewhiten.io.formats.failures import reading
-from prewhiten.io.formats.values import require_bytes
+from prewhiten.io.formats.values import require_described
 from prewhiten.io.lazy import FileArray
 from prewhiten.io.limits import require_likely
 from prewhiten.io.raster.border import find_footprint
@@ -138,7 +138,7 @@ def _open_with_gdal(path: Path, driver: str) -> Raster:
         require_likely(path, pixels * pixel_bytes, path.stat().st_size)
         if driver == "ENVI":  # GDAL takes a short file for a sparse one, and gives zeros
             offset = int(dataset.tags(ns="ENVI").get("header_offset", 0))
-            require_bytes(offset + pixels * pixel_bytes, path.stat().st_size)
+            require_described(path, offset, pixels * pixel_bytes)
         return _from_dataset(path, dataset)
 
 
