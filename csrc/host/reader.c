@@ -102,11 +102,16 @@ void pw_write_vector(double *whole, const double *local, pw_range pixels) {
     memcpy(whole + pixels.first, local, (size_t)(pixels.end - pixels.first) * sizeof *local);
 }
 
+int pw_is_packed(const pw_ensemble *ensemble, int64_t l) {
+    const pw_case *one = &ensemble->cases[l];
+    return one->strides[2] == pw_type_size((pw_type)one->type) && is_one_run(one, ensemble->shape);
+}
+
 pw_lines pw_lines_of(const pw_ensemble *ensemble, int64_t l, pw_range pixels) {
     const pw_case *one = &ensemble->cases[l];
     const int64_t size = one->strides[2];
     pw_lines lines = {NULL, 0};
-    if (size == pw_type_size((pw_type)one->type) && is_one_run(one, ensemble->shape)) {
+    if (pw_is_packed(ensemble, l)) {
         lines.first = (const char *)one->data + pixels.first * size;
         lines.count = pw_divide_up((pixels.end - pixels.first) * size, PW_CACHE_LINE);
     }

@@ -25,6 +25,9 @@ pw_block pw_read(pw_reader *reader, int64_t first_row, const pw_ensemble *ensemb
 void pw_read_vector(double *local, const double *whole, pw_range pixels);
 void pw_write_vector(double *whole, const double *local, pw_range pixels);
 
+/* Whether all the pixels of case l lie side by side, in order. */
+int pw_is_packed(const pw_ensemble *ensemble, int64_t l);
+
 /* The cache lines that hold some pixels of a case: none, if the pixels are scattered. */
 typedef struct {
     const char *first;

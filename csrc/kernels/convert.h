@@ -1,8 +1,10 @@
 /* Stored values of any type, byte order and alignment, to doubles.
  *
- * Inlining makes a loop for each type, byte order and kind of stride, which the compiler
- * vectorises.
+ * Inlining makes a loop for each type, byte order and kind of stride.
  */
+#ifndef PW_CONVERT_H
+#define PW_CONVERT_H
+
 #include "kernels.h"
 #include "vector.h"
 
@@ -74,3 +76,5 @@ static void convert(const pw_case *format, const char *source, int64_t stride, i
             convert_type((pw_type)type, format, source, stride, count, values);
     }
 }
+
+#endif

@@ -6,6 +6,7 @@
 #include "exact_gram.h"
 #include "pixels.h"
 #include "rows.h"
+#include "scores.h"
 #include "trials.h"
 #ifdef HAS_PAIRS
 #include "coarse_gram.h"
@@ -15,6 +16,8 @@ const pw_kernels PW_KERNEL_TABLE = {
     .name = BACKEND_NAME,
     .lanes = LANES,
     .convert = convert,
+    .can_dot = can_dot,
+    .dot_stored = dot_stored,
     .accumulate = accumulate,
     .divide = divide,
     .add_scatter = add_scatter,

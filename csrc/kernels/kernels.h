@@ -121,6 +121,11 @@ typedef struct {
     /* Convert `count` stored values, `stride` bytes apart from `source`, to doubles. */
     void (*convert)(const pw_case *format, const char *source, int64_t stride, int64_t count,
                     double *values);
+    /* products[l] = vector . runs[l], for PW_ROW_GROUP runs of `count` adjacent stored values, in a
+     * format that can_dot accepts. It always accepts plain doubles. */
+    int (*can_dot)(const pw_case *format);
+    void (*dot_stored)(const pw_case *format, const char *const *runs, ptrdiff_t count,
+                       const double *vector, double *products);
 
     /* Add the rows to high + low, and divide that by a number of cases, to about 78 bits. */
     void (*accumulate)(const pw_block *block, double *high, double *low);

@@ -12,6 +12,11 @@
  * vec_leading_half come from unaligned.h. The SPU has its own, and needs no more than the Woodbury
  * solve does.
  *
+ * With HAS_WIDENING it is little-endian, has 4 or 8 lanes, and can load from either byte order:
+ *   vec_load_words             a vector's worth of words of some size
+ *   vec_widen_floats           LANES floats, as doubles
+ *   VEC_WITH_WORD              a vec, with 16-bit word k of each lane taken from another
+ *
  * With HAS_PAIRS it can also multiply 16-bit integers, which a `vec` then holds as 2 LANES pairs:
  *   PAIR_TILE_VECTORS          as TILE_VECTORS
  *   pair_splat                 one pair into all places

@@ -156,6 +156,27 @@ static void test_scores(pw_run *run, const sample *data) {
     free(templates), free(scores), free(expected);
 }
 
+/* Cases that are all stored alike are scored where they lie. */
+static void test_scores_in_place(pw_run *run, int32_t type, int swapped, double offset) {
+    const int64_t count = 11, n = 2048 + 75;
+    char unused[8];
+    const int size = store(type, 0, 0, unused);
+    char *stored = allocate(1 + count * n * size, 1);
+    pw_case *cases = allocate(count, sizeof *cases);
+    double *vector = uniform_doubles(n), *scores = doubles(count), *expected = doubles(count);
+    for (int64_t i = 0; i < count * n; i++) {
+        const int number = (int)(65535 * uniform()) - 32768;
+        const pw_case one = {stored + 1 + i * size, {0, 0, size}, 1, offset, type, swapped};
+        if (i % n == 0) cases[i / n] = one;
+        store(type, swapped, number, stored + 1 + i * size);
+        expected[i / n] += vector[i % n] * (number + offset);
+    }
+    const pw_ensemble ensemble = {cases, count, {1, 1, n}};
+    CHECK(pw_score(run, &ensemble, vector, 1, scores) == PW_OK);
+    CHECK(error_of(scores, expected, count) < 1e-13);
+    free(stored), free(cases), free(vector), free(scores), free(expected);
+}
+
 /* With a template of ones, a score is Poisson with the case's total as its mean. */
 static void test_poisson(pw_run *run, const sample *data) {
     const int64_t n = data->pixels, most_trials = 40;
@@ -376,6 +397,12 @@ int main(void) {
         test_statuses(&run);
         test_turning(&run);
         test_file_rows(&run);
+        for (int swapped = 0; swapped < 2; swapped++) {
+            test_scores_in_place(&run, PW_FLOAT64, swapped, 0);
+            test_scores_in_place(&run, PW_FLOAT32, swapped, 0);
+            test_scores_in_place(&run, PW_INT16, swapped, 32768);
+            test_scores_in_place(&run, PW_INT16, swapped, 0.1);
+        }
         test_shape(&run, 2, 1, 1, 1);
         test_shape(&run, 13, 2, 16, 16);
         test_shape(&run, 50, 3, 7, 13);

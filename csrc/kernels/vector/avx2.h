@@ -1,5 +1,5 @@
 /* AVX2 with FMA: 16 registers of 4 doubles. */
-#include <immintrin.h>
+#include "x86_order.h"
 
 #define BACKEND_NAME "avx2"
 #define LANES 4
@@ -18,6 +18,17 @@ INLINE vec vec_zip_low(vec a, vec b) {
 }
 INLINE vec vec_zip_high(vec a, vec b) {
     return _mm256_permute2f128_pd(_mm256_unpacklo_pd(a, b), _mm256_unpackhi_pd(a, b), 0x31);
+}
+
+#define HAS_WIDENING
+#define VEC_WITH_WORD(frame, words, k)                                                             \
+    ((vec)_mm256_blend_epi16((__m256i)(frame), (__m256i)(words), 0x11 << (k)))
+
+INLINE vec vec_load_words(const char *source, int size, int swapped) {
+    return (vec)in_order256(_mm256_loadu_si256((const void *)source), size, swapped);
+}
+INLINE vec vec_widen_floats(const char *source, int swapped) {
+    return _mm256_cvtps_pd((__m128)in_order128(_mm_loadu_si128((const void *)source), 4, swapped));
 }
 
 #define HAS_PAIRS

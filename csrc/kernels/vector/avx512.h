@@ -1,5 +1,5 @@
 /* AVX-512 (F, BW, DQ and VL): 32 registers of 8 doubles. Built with and without VNNI. */
-#include <immintrin.h>
+#include "x86_order.h"
 
 #define BACKEND_NAME "avx512"
 #define LANES 8
@@ -18,6 +18,20 @@ INLINE vec vec_zip_low(vec a, vec b) {
 }
 INLINE vec vec_zip_high(vec a, vec b) {
     return _mm512_permutex2var_pd(a, _mm512_setr_epi64(4, 12, 5, 13, 6, 14, 7, 15), b);
+}
+
+#define HAS_WIDENING
+#define VEC_WITH_WORD(frame, words, k)                                                             \
+    ((vec)_mm512_mask_blend_epi16(0x11111111U << (k), (__m512i)(frame), (__m512i)(words)))
+
+INLINE vec vec_load_words(const char *source, int size, int swapped) {
+    const __m512i bytes = _mm512_loadu_si512(source);
+    return (vec)(swapped ? _mm512_shuffle_epi8(bytes, _mm512_broadcast_i32x4(reversal(size)))
+                         : bytes);
+}
+INLINE vec vec_widen_floats(const char *source, int swapped) {
+    return _mm512_cvtps_pd(
+        (__m256)in_order256(_mm256_loadu_si256((const void *)source), 4, swapped));
 }
 
 #define HAS_PAIRS
