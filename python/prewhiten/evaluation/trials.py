@@ -67,4 +67,5 @@ def noisy_scores(
         )
         raise
     normal = np.random.default_rng(seed.spawn(1)[0]).standard_normal(scores.shape)
-    return scores + read_noise @ normal
+    scores += read_noise @ normal
+    return scores

@@ -120,7 +120,9 @@ def _smoothed(image: Floats, blur: float) -> Floats:
     from scipy.ndimage import gaussian_filter
 
     is_finite = np.isfinite(image)
-    return np.where(is_finite, gaussian_filter(np.where(is_finite, image, 0), blur), np.nan)
+    smooth: Floats = gaussian_filter(np.where(is_finite, image, 0), blur)
+    smooth[~is_finite] = np.nan
+    return smooth
 
 
 def _outline(axes: Axes, regions: Sequence[Region], columns: int) -> None:

@@ -32,23 +32,27 @@ def spread_with_all_cases(team: Team, absent: Ensemble, moments: Moments, groups
     factor.vectors.means[0] = moments.mean.ravel()
     factor.vectors.whitener[...] = (moments.noise.ravel() * (count - 1)) ** -0.5
     gram = factor.gram(signal=moments.signal.ravel())
+    assert gram.projection is not None
     with single_threaded_blas():
-        # Lifting the constant vector's eigenvalue far above the others takes it out of the inverse.
-        lift = 1 + float(gram.lower.trace())
-        values, vectors = np.linalg.eigh(np.add(gram.lower, lift / count, out=gram.lower))
-        vectors = vectors[:, :-1] / np.sqrt(1 + np.maximum(values[:-1], 0))
-        y = vectors @ (gram.projection @ vectors) * math.sqrt(count - 1)
+        # Q's eigenvalue for the constant vector is 1. Lifted above the others, it leaves the
+        # inverse almost nothing to lose.
+        q, lift = gram.lower, 1 + float(gram.lower.trace())
+        q += np.tril(q, -1).T
+        q += lift / count
+        q[np.diag_indices(count)] += 1
+        h = np.asarray(np.linalg.inv(q), np.float64)
+        h -= 1 / (count * (1 + lift))
+        y = h @ gram.projection * math.sqrt(count - 1)
         gain = float(np.sum(moments.signal * moments.hotelling))
         numbers = np.unique(groups, return_inverse=True)[1]
-        singly, by_folds = (_spread(vectors, y, gain, one) for one in (numbers, numbers % FOLDS))
+        singly, by_folds = (_spread(h, y, gain, one) for one in (numbers, numbers % FOLDS))
     return singly / by_folds if singly < by_folds else 1.0
 
 
-def _spread(root: Floats, y: Floats, gain: float, labels: Indices) -> float:
-    """`root` times its transpose is H."""
+def _spread(h: Floats, y: Floats, gain: float, labels: Indices) -> float:
     scores = np.empty(len(labels))
     for label in np.unique(labels):
-        left_out = labels == label
-        solved = np.linalg.solve(root[left_out] @ root[left_out].T, y[left_out])
+        left_out = np.flatnonzero(labels == label)
+        solved = np.linalg.solve(h[np.ix_(left_out, left_out)], y[left_out])
         scores[left_out] = solved / (gain + y[left_out] @ solved)
     return float(scores.std())

@@ -12,6 +12,7 @@ import numpy as np
 
 from prewhiten.arrays import Floats
 from prewhiten.covariance.capacitance import require_few_enough
+from prewhiten.covariance.factor import is_wide
 from prewhiten.errors import InputError
 from prewhiten.observers.auto.learning_curve import spread_with_all_cases
 from prewhiten.observers.auto.noiseless_candidates import (
@@ -51,7 +52,9 @@ def noiseless_bytes(training: Training) -> int:
     vectors = sets * (7 + objects * (objects > 1)) + 3 * objects + 50 + 3 * run_length(absent)
     channels = min(MOST_POOLED, frame) + most_selected(frame) + 2 * MOST_BOXES + 4 * sets
     doubles = vectors * absent.pixels + columns * absent.frames * channels + MOST_BOXES * frame
-    doubles += 6 * columns**2 + _KERNEL_BLOCKS * PIXEL_UNIT * columns
+    # The learning curve keeps to the cases' side until they are twice as many as the pixels.
+    side = absent.pixels if objects == 1 and is_wide(len(absent), 2 * absent.pixels) else columns
+    doubles += 6 * side**2 + _KERNEL_BLOCKS * min(PIXEL_UNIT, absent.pixels) * columns
     return _DOUBLE * doubles + _candidate_bytes(training)
 
 

@@ -55,7 +55,8 @@ class Selection(NamedTuple):
         """The channels' covariance, for independent pixels of this `variance`."""
         own, weighted = variance[self.pixels], self.boxes * variance[:, None]
         shared = weighted[self.pixels]
-        return np.block([[np.diag(own), shared], [shared.T, self.boxes.T @ weighted]])
+        noise: Floats = np.block([[np.diag(own), shared], [shared.T, self.boxes.T @ weighted]])
+        return noise
 
 
 @dataclass(frozen=True, eq=False)

@@ -65,7 +65,8 @@ def pooled_frames(
         columns = time.vectors.T @ np.concatenate([objects, *own]) @ space.vectors
         diagonal = 1 + (1 - share) * np.outer(time.values, space.values)
         solved = _solve(diagonal, columns, time.vectors.T @ signal @ space.vectors)
-        return time.vectors @ solved @ space.vectors.T
+        weights: Floats = time.vectors @ solved @ space.vectors.T
+        return weights
 
     inflation = lasso * _FIRST_POOLED_INFLATION / relevance[pixels]
     for _ in range(_REWEIGHTINGS * lasso):
