@@ -173,6 +173,11 @@ def excess(result):
     return result.alarms / result.expected_false_alarms
 
 
+def excess_in_crops(image, shape):
+    corners = product(range(0, 600, 100), repeat=2)
+    return np.mean([excess(find_anomalies(image[r:, c:][:100, :100], shape)) for r, c in corners])
+
+
 def span(values):
     return f"{min(values):.2f} to {max(values):.2f}"
 
@@ -189,26 +194,30 @@ def threshold_shift(image, shape, before):
 def false_alarms(folder):
     def rows():
         for shape in SHAPES:
-            own, across, down, gaussian, shifts = [], [], [], [], []
+            own, crops, across, down, gaussian, shifts = [], [], [], [], [], []
             for image in (band(folder, name) for name in (*UNSEEN, *TUNED)):
                 result = find_anomalies(image, shape)
                 own.append(excess(result))
+                crops.append(excess_in_crops(image, shape))
                 shifts.append(threshold_shift(image, shape, result.threshold))
                 gaussian.append(excess(find_anomalies(image, shape, gaussian=True)))
                 for axis, rates in ((1, across), (0, down)):
                     halves = np.array_split(image, 2, axis)
                     for one, other in (halves, halves[::-1]):
                         rates.append(excess(find_anomalies(one, shape, calibrate=other)))
-            yield [shape, *map(span, (own, across, down, gaussian)), f"{max(shifts):.1%}"]
+            yield [shape, *map(span, (own, crops, across, down, gaussian)), f"{max(shifts):.1%}"]
 
-    header = ["Target", "Own tail", "Left and right", "Top and bottom", "Gaussian", "20 targets"]
+    tails = "Own tail", "Own tail, 100 x 100", "Left and right", "Top and bottom", "Gaussian"
+    header = ["Target", *tails, "20 targets"]
     table("False alarms over those asked for, in five bands", header, rows())
 
 
 def photographs(_folder):
     from skimage import color, data
 
-    names = "astronaut brick camera cell chelsea coffee coins grass gravel hubble_deep_field moon"
+    names = (
+        "astronaut brick camera cell chelsea clock coffee coins grass gravel hubble_deep_field moon"
+    )
     images = {name: getattr(data, name)() for name in names.split()}
     images = {k: color.rgb2gray(one) * 255 if one.ndim == 3 else one for k, one in images.items()}
     images["white noise"] = np.random.default_rng(0).normal(size=(600, 600))

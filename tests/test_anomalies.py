@@ -13,10 +13,9 @@ from scipy.linalg import toeplitz
 
 from prewhiten import InputError, find_anomalies, simulate
 from prewhiten.cli import main
-from prewhiten.fields import alarms, anomalies, sampling
-from prewhiten.fields.anomalies import DETECTORS
+from prewhiten.fields import alarms, sampling, scoring
 from prewhiten.fields.autoregressive import patch_filters
-from prewhiten.fields.cautions import target_background
+from prewhiten.fields.scoring import DETECTORS
 from prewhiten.fields.targets import make_target
 from prewhiten.fields.threshold import tail_threshold
 from prewhiten.io.raster import Georeferencing, open_raster, write_raster
@@ -232,20 +231,57 @@ def test_neighbours_of_a_stronger_target_are_listed():
     assert best(find_anomalies(image, "square", polarity="both"), 2) == [(70, 80), (70, 88)]
 
 
-@pytest.mark.parametrize(("where", "fill"), [(np.s_[50:90, 60:90], 0), (np.s_[51, 62], 1e30)])
-def test_untagged_fill_is_said(where, fill):
+@pytest.mark.parametrize(
+    ("where", "fill"),
+    [
+        (np.s_[50:90, 60:90], 0),
+        (np.s_[51, 62], 1e30),
+        (np.s_[::30, ::50], -32768),
+        (np.s_[:, -3:], 255),
+        (np.tri(200, k=-150, dtype=bool), 17),
+    ],
+)
+def test_untagged_fill_is_nodata(where, fill):
     image = simulate.field(200, mean=100, sigma=5)
-    assert not find_anomalies(np.minimum(image.round(), 105)).cautions
     image[where] = fill
-    assert f"give {float(fill)} as nodata" in find_anomalies(image).cautions[0]
-    assert not find_anomalies(image, nodata=fill).cautions
+    found, told = (
+        find_anomalies(image, calibrate=image.T, nodata=nodata) for nodata in (None, fill)
+    )
+    np.testing.assert_array_equal(found.score, told.score)
+    assert found.threshold == told.threshold
+    assert "taken for nodata" in found.cautions[0]
+    assert not np.isnan(find_anomalies(image, nodata=np.nan).score).any()
 
 
-def test_a_target_cut_out_with_its_background_is_said():
-    image, spot = clutter(200), np.pad(np.tri(4), 3)
-    assert "subtract it" in find_anomalies(image, spot + 5).cautions[0]
-    for target in (spot, np.ones((6, 6)), "disc:radius=9,blur=0", "square:side=9", "point:blur=2"):
-        assert not list(target_background(make_target(target)))
+def test_a_border_of_zeros_beside_dark_ground_is_nodata():
+    image = np.exp(simulate.field(200, noise=0.1))
+    image[:20] = 0
+    assert (np.isnan(find_anomalies(image).score) == (image == 0)).all()
+
+
+def test_saturation_and_saturated_targets_are_data():
+    image = simulate.field(200, mean=100, sigma=5).round()
+    for clipped in (image.clip(max=105), (image - np.arange(80, 280)).clip(0)):
+        assert not np.isnan(find_anomalies(clipped).score).any()
+    sites = np.s_[20::50, 20::40]
+    image[targets_on(image.shape, sites, "square") > 0] = 255
+    result = find_anomalies(image, "square")
+    assert (result.score[sites] > result.threshold).all()
+
+
+@pytest.mark.parametrize("margin", [1, 3, 30])
+def test_a_target_cut_out_loses_its_background(margin):
+    image, spot = [clutter(100), clutter(100, 1)], np.pad(np.tri(4), margin) * [[[1]], [[2]]]
+    plain, cut_out = (find_anomalies(image, one) for one in (spot, np.add(spot, [[[5]], [[90]]])))
+    np.testing.assert_allclose(cut_out.score, plain.score, atol=1e-4)
+    assert "subtracted as background" in cut_out.cautions[0]
+
+
+def test_a_target_with_no_background_is_kept():
+    squares = np.sum(np.mgrid[-3:4, -3:4] ** 2, axis=0)
+    for pattern in (np.ones((7, 7)), np.exp(-squares / 8), np.pad(np.ones((5, 5)), 1)):
+        target = make_target(pattern, may_hold_background=True)
+        np.testing.assert_array_equal(target.pattern, make_target(pattern).pattern)
 
 
 def test_calibration_on_other_ground_is_said(rng):
@@ -256,12 +292,35 @@ def test_calibration_on_other_ground_is_said(rng):
     assert "backgrounds differ" in unlike.cautions[0]
 
 
-def test_alarms_along_an_edge_are_said():
-    image = simulate.field(300, noise=0.1)
-    image[:, 150:] += 500
-    result = find_anomalies(image, "square")
-    assert excess(result) > 2
-    assert "larger than the target" in result.cautions[-1]
+@pytest.mark.parametrize("target", ["point", "square"])
+def test_the_rate_allows_for_one_large_object(rng, target):
+    inside = np.hypot(*np.mgrid[-150:150, -120:180]) < 70
+    image = rng.normal(ndimage.gaussian_filter(300.0 * inside, 2))
+    assert 0.7 < excess(find_anomalies(image, target)) < 1.2
+    image += 1000 * targets_on(image.shape, np.s_[20::260, 20::40], f"{target}:blur=0.6")
+    result = find_anomalies(image, target)
+    assert best(result, 14) == [(r, c) for r in (20, 280) for c in range(20, 300, 40)]
+
+
+def test_the_lobes_of_glaring_targets_are_no_clutter(rng):
+    image = ndimage.gaussian_filter(rng.normal(size=(300, 300)), 2)
+    targets = targets_on(image.shape, np.s_[30::60, 30::60], "square:blur=0.7")
+    result = find_anomalies(image + 1000 * targets, "square")
+    away = result.searched & ~ndimage.maximum_filter(targets > 0, 19)
+    assert 0.5e-3 < np.mean(result.score[away] > result.threshold) < 2e-3
+
+
+@pytest.mark.parametrize("detector", ["learned", "learned-global"])
+def test_the_rate_allows_for_one_rough_patch(rng, detector):
+    image = rng.normal(size=(300, 300))
+    image[100:140, 100:140] *= 10
+    assert 0.7 < excess(find_anomalies(image, detector=detector)) < 1.6
+
+
+def test_the_rate_holds_in_small_images(rng):
+    scores = stats.t(4).rvs(size=(60, 70, 70), random_state=rng).astype(np.float32)
+    found = [tail_threshold(one, np.ones(one.shape, bool), 1e-3, 5).value for one in scores]
+    assert 0.7e-3 < stats.t(4).sf(found).mean() < 1.45e-3
 
 
 def test_a_glaring_object_of_another_shape_is_found():
@@ -288,7 +347,7 @@ def test_a_sample_serves_for_a_large_image(monkeypatch):
     image[:, :200] = np.nan
     whole = find_anomalies(image)
     monkeypatch.setattr(sampling, "_SAMPLE_PIXELS", 60_000)
-    monkeypatch.setattr(anomalies, "_CALIBRATED_PIXELS", 150_000)
+    monkeypatch.setattr(scoring, "_CALIBRATED_PIXELS", 150_000)
     sampled = find_anomalies(image)
     assert np.corrcoef(whole.score[:, 200:].ravel(), sampled.score[:, 200:].ravel())[0, 1] > 0.99
     assert 0.6 < excess(sampled) < 1.6
@@ -310,6 +369,7 @@ NOISE = np.random.default_rng(0).normal(size=(40, 40))
         (NOISE, {"target": "disc:side=3"}, "The target disc has no setting"),
         (NOISE, {"target": np.zeros((3, 3))}, "zero everywhere"),
         (NOISE, {"target": NOISE}, "the limit is"),
+        (NOISE, {"target": 100 + NOISE[:9, :9]}, "nothing stands out"),
         (NOISE, {"spectrum": [1, 2]}, "is for 2 bands"),
         (NOISE, {"false_alarm": 0}, "give a probability"),
         (NOISE, {"polarity": "light"}, "no polarity"),

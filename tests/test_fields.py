@@ -198,3 +198,13 @@ def test_resynthesis_keeps_the_map(outside_data, tmp_path):
 def test_bad_settings(settings, message):
     with pytest.raises(InputError, match=message):
         simulate.field(**settings)
+
+
+def test_an_untagged_border_is_left_out_of_the_estimates():
+    image = simulate.field(120, mean=100, sigma=5)
+    found, expected = (
+        estimate_field(np.pad(image, [(0, 0), (10, 0)], constant_values=fill))
+        for fill in (255, np.nan)
+    )
+    np.testing.assert_array_equal(found.variance, np.nan_to_num(expected.variance))
+    np.testing.assert_array_equal(found.mean, np.nan_to_num(expected.mean, nan=255))

@@ -282,13 +282,53 @@ def test_a_ratio_that_is_not_whole(tmp_path, scene):
         assert rms(fused.image - scene.truth) < 0.55 * rms(plain - scene.truth)
 
 
-@pytest.mark.parametrize("fill", [0, -32768, 65535])
-def test_untagged_gaps_are_refused(scene, fill):
+@pytest.mark.parametrize("fill", [0, 65535])
+def test_gaps_that_may_be_data_are_refused(scene, fill):
     coarse = scene.coarse + 2000.0
     coarse[:, 40:44, 10:80] = fill
     with pytest.raises(InputError, match=f"set nodata to {fill};"):
         fuse(coarse, scene.fine)
     assert not fuse(coarse, scene.fine, nodata=fill).notes
+
+
+@pytest.mark.parametrize(
+    ("where", "fill"), [(np.s_[40:44, 10:80], -32768), (np.s_[:9, :], 0), (np.s_[:, -2:], 65535)]
+)
+def test_untagged_fill_is_nodata(scene, where, fill):
+    coarse = scene.coarse + 2000.0
+    coarse[:, *where] = fill
+    fused = fuse(coarse, scene.fine)
+    assert_array_equal(fused, fuse(coarse, scene.fine, nodata=fill))
+    assert "taken for nodata" in fused.notes[0]
+
+
+@pytest.mark.parametrize("source", ["float32", "int16"])
+@pytest.mark.parametrize(("has_gap", "nodata"), [(False, None), (True, 65535)])
+def test_true_zeros_stay_zero(tmp_path, scene, source, has_gap, nodata):
+    coarse, fine = (scene.coarse - 600).clip(0).astype(source), scene.fine.copy()
+    fine[-1, -1] = np.nan if has_gap else fine[-1, -1]
+    fused = fuse(coarse, fine, tmp_path / "a.npy", dtype="uint16")
+    expected = fuse(coarse, fine).image.clip(0)
+    assert np.mean(expected == 0) > 0.01
+    assert_allclose(fused, expected, atol=0.51)
+    assert fused.summary["nodata"] == nodata
+
+
+def test_bands_that_use_every_value_give_up_the_rarer_end(tmp_path, scene):
+    coarse, fine = (scene.coarse / 4 - 200).clip(0, 255).astype("uint8"), scene.fine.copy()
+    fine[0, 0] = np.nan
+    assert np.sum(coarse == 0) > np.sum(coarse == 255) > 0
+    assert "The rarer, 255," in fuse(coarse, fine, tmp_path / "a.npy").notes[0]
+
+
+@pytest.mark.parametrize("kernel", [np.ones(5) / 5, np.array([1, 6, 15, 20, 15, 6, 1]) / 64])
+def test_the_rim_of_a_crop_on_one_grid_is_nearly_as_good(scene, rng, kernel):
+    truth, crop = scene.truth[0], np.s_[30:160, 30:160]
+    blurred = rng.normal(ndimage.convolve(truth, np.outer(kernel, kernel)), 1)
+    error = fuse(blurred[crop], rng.normal(truth, 30)[crop], blur=kernel).image - truth[crop]
+    inside = rms(error[20:-20, 20:-20])
+    for depth in range(4):
+        assert rms([error[[depth, -1 - depth]], error.T[[depth, -1 - depth]]]) < 1.4 * inside
 
 
 def test_likely_mistakes_are_pointed_out(tmp_path, scene):

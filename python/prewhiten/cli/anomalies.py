@@ -18,7 +18,7 @@ def _numbers(text: str) -> list[float]:
     "--target",
     default="point",
     metavar="SHAPE|FILE",
-    help="point, square:side=4, disc:radius=2, or an image of what a target adds. The learned "
+    help="point, square:side=4, disc:radius=2, or an image of the target. The learned "
     "detectors blur a shape by a sigma of 0.6 pixels; point:blur=1 sets that.",
 )
 @click.option("--polarity", default="bright", metavar="NAME", help="bright, dark or both.")
@@ -70,7 +70,10 @@ def _numbers(text: str) -> list[float]:
     help="The target's contrast in each band.  [default: equal]",
 )
 @click.option(
-    "--nodata", type=float, metavar="X", help="The value of missing pixels.  [default: the file's]"
+    "--nodata",
+    type=float,
+    metavar="X",
+    help="The value of missing pixels, or nan for none.  [default: the file's, or detected]",
 )
 @options.output("DIR", "Write score.tif, anomalies.csv and report.html here.", required=True)
 @options.as_json

@@ -12,6 +12,7 @@ from prewhiten.arrays import Floats, shape_text
 from prewhiten.errors import InputError, one_of, real_number, whole_number
 from prewhiten.fields.sliding import box_sum
 from prewhiten.io.raster import Raster, open_raster
+from prewhiten.io.raster.fill import without_fill
 from prewhiten.io.sources import Source
 from prewhiten.parallel.memory import available_memory, size_text
 
@@ -66,8 +67,13 @@ def estimate_field(
     """
     window, noise = checked_window(window), real_number("noise", noise, 0)
     one_of("model", model, _MODELS)
-    values = _one_band(open_raster(image))
-    mean, variance, *lag_one = window_moments(values, window)
+    raster = open_raster(image)
+    values, data = _one_band(raster), _one_band(without_fill(raster).raster)
+    mean, variance, *lag_one = window_moments(data, window)
+    is_fill = np.isnan(data)  # untagged fill stays a flat area, and tells nothing of its neighbours
+    mean[is_fill] = values[is_fill]
+    for one in (variance, *lag_one):
+        one[is_fill] = 0
     share = noise_share(noise**2, variance)
     if model == "first-order":
         horizontal, vertical = (first_order_correlation(c, share) for c in lag_one)

@@ -21,7 +21,7 @@ def box_sum(image: NDArray[Any], size: int | tuple[int, int]) -> Floats:
     return sums
 
 
-def box_maximum[Value: np.generic](image: NDArray[Value], side: int) -> NDArray[Value]:
+def box_maximum[Value: np.number | np.bool_](image: NDArray[Value], side: int) -> NDArray[Value]:
     """For small odd sides, several times as fast as SciPy's filter. Of a mask, it is a dilation."""
     for _ in range(2):
         grown = image.copy(order="K")

@@ -22,6 +22,7 @@ _SHAPES = {
     "disc": {"radius": number(0.5, 11, 2), "blur": _BLUR},
 }
 _NEGLIGIBLE = 2e-3  # of the peak; a rim that stays below it is cut off
+_SMALLEST_CUT_OUT = 5  # pixels across; less leaves no room for background
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +35,7 @@ class Target:
     name: str
     pattern: Floats
     spectrum: Floats
+    notes: tuple[str, ...] = ()  # on how it was read
 
     @property
     def width(self) -> int:
@@ -43,18 +45,31 @@ class Target:
 
 
 def make_target(
-    target: Source, bands: int = 1, spectrum: Sequence[float] | None = None, blur: float = 0.0
+    target: Source,
+    bands: int = 1,
+    spectrum: Sequence[float] | None = None,
+    blur: float = 0.0,
+    *,
+    may_hold_background: bool = False,
 ) -> Target:
     """Read ``point``, ``square:side=4``, ``disc:radius=2``, a file or an array.
 
     A named shape is 1 inside, and then blurred by a Gaussian of sigma `blur` pixels, or by its own
     ``blur=`` setting. A pattern of n pixels along an axis is centred on its pixel n // 2.
     """
-    shares = None
+    shares, notes = None, []
     if isinstance(target, str) and target.partition(":")[0] in _SHAPES:
         name, pattern = _named_shape(target, blur)
     else:
-        name, pattern, shares = _given_pattern(target)
+        name, planes = _read_planes(target)
+        if may_hold_background and (levels := _background(name, planes)).any():
+            planes = planes - levels[:, None, None]
+            listed = ", ".join(f"{level:.4g}" for level in levels)
+            notes.append(
+                f"The rim of {name}, about {listed}, was subtracted as background; if it is part "
+                "of the target, pad the image with zeros."
+            )
+        pattern, shares = _one_shape(name, planes)
     if spectrum is not None:
         if shares is not None:
             raise InputError(f"{name} has bands of its own; leave out the spectrum.")
@@ -69,10 +84,10 @@ def make_target(
     pattern = _trimmed(_odd_square(pattern))
     if len(pattern) > LONGEST_SIDE:
         raise InputError(
-            f"{name} spans {len(pattern)} pixels, and the limit is {LONGEST_SIDE}. Crop it and "
-            "subtract its background, or bin both it and the image."
+            f"{name} spans {len(pattern)} pixels, and the limit is {LONGEST_SIDE}. Crop it, or "
+            "bin both it and the image."
         )
-    return Target(name, pattern, np.ones(bands) if shares is None else shares)
+    return Target(name, pattern, np.ones(bands) if shares is None else shares, tuple(notes))
 
 
 def _named_shape(text: str, default_blur: float) -> tuple[str, Floats]:
@@ -95,7 +110,7 @@ def _named_shape(text: str, default_blur: float) -> tuple[str, Floats]:
     return f"{kind}:{','.join(f'{key}={value:g}' for key, value in settings.items())}", pattern
 
 
-def _given_pattern(source: Source) -> tuple[str, Floats, Floats | None]:
+def _read_planes(source: Source) -> tuple[str, Floats]:
     if isinstance(source, str | os.PathLike) and not split_source(source)[0].exists():
         raise InputError(
             f"The target {source} is neither a shape nor a file; give point, square:side=4, "
@@ -109,15 +124,42 @@ def _given_pattern(source: Source) -> tuple[str, Floats, Floats | None]:
         )
     if not values.any():
         raise InputError(f"{name} is zero everywhere; give what the target adds to the image.")
-    if values.ndim == 2 or len(values) == 1:
-        return name, values.reshape(values.shape[-2:]), None
+    return name, values.reshape(-1, *values.shape[-2:])
+
+
+def _background(name: str, planes: Floats) -> Floats:
+    """Each band's, or zeros. A cut-out has a level rim, where a true pattern falls away."""
+    none, side = np.zeros(len(planes)), min(planes.shape[1:])
+    if side < _SMALLEST_CUT_OUT:
+        return none
+    rim = np.ones(planes.shape[1:], bool)
+    rim[1:-1, 1:-1] = False
+    lows, levels, highs = np.quantile(planes[:, rim], [0.1, 0.5, 0.9], axis=1)
+    ripple, level = np.max(highs - lows), np.abs(levels).max()
+    contrast = np.abs(planes - levels[:, None, None]).max()
+    if level <= _NEGLIGIBLE * contrast or ripple >= level / 2:
+        return none
+    if contrast > 2 * ripple:
+        return np.asarray(levels)
+    if 0 < contrast < level / 4:
+        raise InputError(
+            f"{name} is about {level:.4g} everywhere, and nothing stands out from its rim. If that "
+            "is background, subtract it; if it is all target, pad the image with zeros."
+        )
+    return none
+
+
+def _one_shape(name: str, values: Floats) -> tuple[Floats, Floats | None]:
+    """The pattern, and its share in each band if there are several."""
+    if len(values) == 1:
+        return values[0], None
     spectra, sizes, patterns = np.linalg.svd(values.reshape(len(values), -1), full_matrices=False)
     if sizes[0] ** 2 < 0.9 * (sizes**2).sum():
         raise InputError(
             f"{name} has a different shape in each band; give one shape, scaled for each band."
         )
     sign = math.copysign(1, patterns[0].sum())
-    return name, sign * sizes[0] * patterns[0].reshape(values.shape[1:]), sign * spectra[:, 0]
+    return sign * sizes[0] * patterns[0].reshape(values.shape[1:]), sign * spectra[:, 0]
 
 
 def _odd_square(pattern: Floats) -> Floats:

@@ -16,16 +16,20 @@ from numpy.typing import NDArray
 
 from prewhiten.arrays import Floats
 from prewhiten.fields.sliding import Mask, box_maximum
+from prewhiten.fields.surroundings import surrounding_levels
 
-__all__ = ["FEWEST_POSITIONS", "Threshold", "gaussian_threshold", "tail_threshold"]
+__all__ = ["Threshold", "gaussian_threshold", "tail_threshold"]
 
-FEWEST_POSITIONS = 400
+_FEWEST_POSITIONS = 400
 _FEWEST_IN_TAIL = 1000
 _FEWEST_SEEN = 20  # expected false alarms, below which a rate is extrapolated
 _ENOUGH_TO_COUNT = 100  # expected false alarms that fix a quantile's rate to about 10%
 _TAIL_WIDTH = 30  # the fitted tail holds this many times the false-alarm rate
-# A score may be a target if it is this much rarer than the tail's start, and this far out.
-_OUTLYING, _CLEARANCE = 300, 1.5
+# A score may be a target if it is this much rarer than the false alarms, and this far beyond them.
+_OUTLYING, _CLEARANCE = 10, 1.5
+_USUAL_RATE = 1e-3  # for rarer alarms too, since a small image's tail says little about those
+_PROMINENCE = 3  # a target is at least this many times as high as its surroundings
+_GLARE = 50  # beside a peak this many times as high, the surroundings are its own lobes
 _SUSPECTS = 30  # peaks that are set aside before the first fit
 _LOBE_RATIO = 5  # a peak this many times the cut disturbs twice the footprint
 _ROUNDS = 12
@@ -47,6 +51,7 @@ class _Tail(NamedTuple):
     probability: float  # of exceeding the start
     shape: float
     scale: float
+    cut: float  # above which the fit saw nothing
 
     def level(self, probability: float) -> float:
         base = 1 + self.shape * self.scale * math.log(self.probability / probability)
@@ -65,9 +70,12 @@ def tail_threshold(
     `footprint` is the side of the square of scores that one target disturbs, or None if the image
     has no targets. Outlying peaks are cut out with their footprints, and the fit knows that it
     sees nothing above the cut. So it needs no count of them, and targets do not move it.
+
+    The rim of one large object follows no law, and may be outlying too. So counts bound the fit:
+    not too few of all scores may exceed it, nor too many that are uncut or hardly prominent.
     """
     scores = strength[usable]
-    if (count := len(scores)) < FEWEST_POSITIONS:
+    if (count := len(scores)) < _FEWEST_POSITIONS:
         return None
     if footprint is None and false_alarm * count >= _ENOUGH_TO_COUNT:
         return Threshold(float(np.quantile(scores, 1 - false_alarm)), "quantile", count, False)
@@ -78,15 +86,31 @@ def tail_threshold(
     else:
         known = np.where(usable, strength, 0)
         lobes = box_maximum(np.abs(known), 2 * footprint + 1) / _LOBE_RATIO
-        nearby = np.maximum(box_maximum(known, footprint), lobes)[usable]
-        tail = _fit_without_targets(scores, nearby, share, footprint)
+        nearby = np.maximum(box_maximum(known, footprint), lobes)
+        rate = min(share / _TAIL_WIDTH, max(false_alarm, _USUAL_RATE))
+        tail = _fit_without_targets(scores, nearby[usable], share, rate, footprint)
     if tail is None:
         return None
-    return Threshold(tail.level(false_alarm), "tail fit", count, false_alarm * count < _FEWEST_SEEN)
+    level, allowed = tail.level(false_alarm), false_alarm * count
+    if allowed >= _FEWEST_SEEN:
+        fewest = round(allowed - 2 * math.sqrt(allowed))
+        level = min(level, float(np.partition(scores, -fewest - 1)[-fewest - 1]))
+    if footprint is not None:
+        above = known > level
+        sure, is_cut = known[above], nearby[above] > tail.cut
+        around = surrounding_levels(known, np.argwhere(above)[is_cut], footprint + 1)
+        is_glare = _LOBE_RATIO * lobes[above][is_cut] > _GLARE * around
+        sure[is_cut] = np.where(is_glare, 0, np.minimum(sure[is_cut], _PROMINENCE * around))
+        level = float(np.sort(sure)[::-1][int(allowed) :].max(initial=level))
+    return Threshold(level, "tail fit", count, allowed < _FEWEST_SEEN)
 
 
 def _fit_without_targets(
-    scores: NDArray[np.float32], nearby: NDArray[np.float32], share: float, footprint: int
+    scores: NDArray[np.float32],
+    nearby: NDArray[np.float32],
+    share: float,
+    rate: float,
+    footprint: int,
 ) -> _Tail | None:
     """`nearby` is the highest score within a footprint. The cut rises until the fit agrees."""
     peaks = np.sort(scores[scores == nearby])[::-1]
@@ -96,7 +120,7 @@ def _fit_without_targets(
         if (refitted := _fit(scores[nearby <= cut], share, cut)) is None:
             break
         tail = refitted
-        outlying = max(tail.level(share / _OUTLYING), _CLEARANCE * tail.level(share / _TAIL_WIDTH))
+        outlying = max(tail.level(rate / _OUTLYING), _CLEARANCE * tail.level(rate))
         if outlying < 1.01 * cut:
             break
         cut = outlying
@@ -123,7 +147,7 @@ def _fit(scores: NDArray[np.float32], share: float, cut: float) -> _Tail | None:
     posterior = likelihood * count / _CLUSTER - prior
     best = np.unravel_index(posterior.argmax(), posterior.shape)
     probability = share / (share + (1 - share) * seen[best])
-    return _Tail(start, float(probability), float(_SHAPES[best[0], 0]), float(scales[best]))
+    return _Tail(start, float(probability), float(_SHAPES[best[0], 0]), float(scales[best]), cut)
 
 
 def _box_cox(ratios: Floats) -> Floats:

@@ -119,4 +119,4 @@ def _within(frequencies: Floats, limit: float) -> slice:
 
 def _waves(places: Floats | Indices, frequencies: Floats) -> Amplitudes:
     """exp(2πi x f), with a row for each place x and a column for each frequency f."""
-    return np.exp(2j * np.pi * np.outer(places, frequencies)).astype(np.complex64)
+    return np.asarray(np.exp(2j * np.pi * np.outer(places, frequencies)), np.complex64)

@@ -12,11 +12,14 @@ from numpy.typing import NDArray
 from prewhiten.arrays import shape_text
 from prewhiten.errors import InputError
 from prewhiten.io.raster import Raster, open_raster
+from prewhiten.io.raster.fill import without_fill
 from prewhiten.io.sources import Source
 
-__all__ = ["Image", "open_coarse", "open_fine", "sources_of", "stacked"]
+__all__ = ["Image", "open_coarse", "open_fine", "sources_of", "stacked", "with_gaps_marked"]
 
 Image = Source | Raster
+
+_MANY = 0.005  # a share of the pixels
 
 
 def sources_of(coarse: Image | Sequence[Image]) -> list[Any]:
@@ -53,6 +56,19 @@ def open_coarse(sources: list[Any], nodata: float | None) -> list[Raster]:
                 f"({_grid_text(parts[0])}); give coarse bands of one grid, and the fine image last."
             )
     return parts
+
+
+def with_gaps_marked(raster: Raster, notes: list[str]) -> Raster:
+    """With untagged fill as nodata, which is added to `notes`. Doubtful fill is refused."""
+    raster, taken, doubtful = without_fill(raster)
+    notes += taken
+    for fill in doubtful:
+        if fill.is_customary and fill.share >= _MANY:
+            raise InputError(
+                f"Many pixels of {raster.name} are {fill.value:g}, far from all the others. If "
+                f"they mark gaps, set nodata to {fill.value:g}; if they are data, set it to nan."
+            )
+    return raster
 
 
 def stacked(parts: list[Raster]) -> Raster:

@@ -1,55 +1,19 @@
 """Inputs that could be fused, but probably not as the user meant."""
 
-import math
 from collections.abc import Iterator
-from itertools import product
 
 import numpy as np
 
-from prewhiten.arrays import Floats
-from prewhiten.errors import InputError
+from prewhiten.fields.fusion.encoding import Encoding
 from prewhiten.fields.fusion.model import Model
-from prewhiten.fields.fusion.output import Encoding
 from prewhiten.fields.fusion.registration import is_unrelated
 from prewhiten.fields.fusion.samples import Samples
 from prewhiten.fields.fusion.settings import Settings
 from prewhiten.io.raster import Raster
 
-__all__ = ["about_model", "about_type", "refuse_untagged_fill"]
+__all__ = ["about_model", "about_type"]
 
-_FILLS = (0, 255, -999, -32767, -32768, 32767, 65535)
-_WINDOWS, _WINDOW_VALUES = 5, 2**14  # along each axis; in each window
-_FEWEST_LEVELS = 32  # in a drawing of a few flat tones, any of them is far from the others
 _NOTICEABLE = 0.005  # a share of the pixels
-
-
-def refuse_untagged_fill(raster: Raster) -> None:
-    """A usual nodata value that is common, and far from all other values, as saturation is not."""
-    for band in _glimpse(raster):
-        values = band[~np.isnan(band)]
-        for fill in {values.min(), values.max()}.intersection(_FILLS) if values.size else ():
-            distances = np.abs(values[values != fill] - fill)
-            if not 0 < distances.size <= (1 - _NOTICEABLE) * values.size:
-                continue
-            if len(np.unique(distances)) < _FEWEST_LEVELS:
-                continue
-            if distances.min() > max(np.median(distances) / 4, 4 * (raster.dtype.kind != "f")):
-                raise InputError(
-                    f"Many pixels of {raster.name} are {fill:g}, far from all the others. If they "
-                    f"mark gaps, set nodata to {fill:g}; if they are data, set it to nan."
-                )
-
-
-def _glimpse(raster: Raster) -> Floats:
-    """(bands, pixels), from windows all over the image."""
-    bands = raster.shape[0]
-    side = max(1, math.isqrt(_WINDOW_VALUES // bands))
-    starts = (
-        np.linspace(0, max(0, size - side), min(_WINDOWS, math.ceil(size / side)), dtype=int)
-        for size in raster.shape[1:]
-    )
-    windows = (raster.read(slice(r, r + side), slice(c, c + side)) for r, c in product(*starts))
-    return np.concatenate([window.reshape(bands, -1) for window in windows], axis=1)
 
 
 def about_model(samples: Samples, model: Model, given: Settings, fine: Raster) -> Iterator[str]:
@@ -75,4 +39,9 @@ def about_type(samples: Samples, encoding: Encoding) -> Iterator[str]:
         yield (
             f"About {share:.0%} of the values do not fit in {encoding.dtype.name}, and were "
             "clipped; choose a wider dtype."
+        )
+    elif encoding.displaces_data:
+        yield (
+            f"The bands reach both ends of {encoding.dtype.name}. The rarer, {encoding.nodata:g}, "
+            "marks nodata, and data of that value was moved by 1; a wider dtype would keep it."
         )

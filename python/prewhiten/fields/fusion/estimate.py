@@ -127,7 +127,9 @@ def _clique_weights(bands: Floats, usable: Mask) -> Floats:
     """Pseudo-likelihood: the k ≥ 0, summing to ½, with which neighbours best predict a pixel."""
     gram = _RIDGE * np.eye(len(CLIQUES))
     for band in bands:
-        pairs = [np.roll(band, d, (1, 2)) + np.roll(band, np.negative(d), (1, 2)) for d in CLIQUES]
+        pairs = [
+            np.roll(band, (r, c), (1, 2)) + np.roll(band, (-r, -c), (1, 2)) for r, c in CLIQUES
+        ]
         curvatures = np.stack([(pair - 2 * band)[usable] for pair in pairs])
         own = curvatures @ curvatures.T
         gram += own / (np.trace(own) or 1)

@@ -2,23 +2,30 @@
 
 import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike
 
 from prewhiten import progress
 from prewhiten.arrays import shape_text
 from prewhiten.errors import InputError
 from prewhiten.fields.fusion import doubts
-from prewhiten.fields.fusion.bands import Image, open_coarse, open_fine, sources_of, stacked
+from prewhiten.fields.fusion.bands import (
+    Image,
+    open_coarse,
+    open_fine,
+    sources_of,
+    stacked,
+    with_gaps_marked,
+)
+from prewhiten.fields.fusion.encoding import Encoding, choose_encoding
 from prewhiten.fields.fusion.estimate import estimate_model
 from prewhiten.fields.fusion.grids import Alignment, align, coarse_position, is_beyond
 from prewhiten.fields.fusion.model import Model
-from prewhiten.fields.fusion.output import Encoding, Sink, choose_encoding, file_sink
+from prewhiten.fields.fusion.output import Sink, array_sink, file_sink
 from prewhiten.fields.fusion.plan import cache_size, plan_tiles
 from prewhiten.fields.fusion.result import Fusion
 from prewhiten.fields.fusion.samples import take_samples
@@ -107,8 +114,9 @@ def fuse(
         raise InputError("dtype is the type of an output file; give output too, or leave it out.")
 
     parts, sharp = open_coarse(sources, nodata), open_fine(fine, nodata)
-    for part in (*parts, sharp) if nodata is None else ():
-        doubts.refuse_untagged_fill(part)
+    fill_notes: list[str] = []
+    if nodata is None:
+        *parts, sharp = (with_gaps_marked(part, fill_notes) for part in (*parts, sharp))
     alignment = align(stacked(parts), sharp, ratio, offset)
     bands = alignment.coarse
     given = checked_settings(
@@ -123,17 +131,16 @@ def fuse(
         covariance=covariance,
     )
     is_covered = _is_covered(alignment, sharp)
-    encoding = choose_encoding(dtype, parts, sharp, is_covered)
     if periodic:
         _require_periodic(alignment, sharp)
     is_iterative = site_weights is not None or exact_gaps
-    is_single = output is not None and np.can_cast(encoding.dtype, np.float32) and not is_iterative
     is_flat = len(sources) == 1 and parts[0].is_flat
     shape = sharp.shape[1:] if is_flat else (bands.shape[0], *sharp.shape[1:])
 
     with single_threaded_blas(), block_cache(cache_size(budget), [*parts, sharp]):
-        written = None if output is None else encoding
-        model, factors, doubted = _model(alignment, sharp, given, site_weights, written)
+        encoding = None if output is None else choose_encoding(dtype, parts, sharp, is_covered)
+        is_single = encoding and np.can_cast(encoding.dtype, np.float32) and not is_iterative
+        model, factors, doubted = _model(alignment, sharp, given, site_weights, encoding)
         plan = plan_tiles(
             model,
             sharp.shape[1:],
@@ -145,9 +152,9 @@ def fuse(
         )
         tiles = TileSolver((bands, sharp), model, plan, factors, exact_gaps)
         values = None
-        if output is None:
+        if output is None or encoding is None:
             values = np.empty(shape)
-            converged = _run(tiles, _array_sink(values), plan.threads)
+            converged = _run(tiles, array_sink(values), plan.threads)
         else:
             with file_sink(output, inputs, shape, bands, sharp, encoding) as sink:
                 converged = _run(tiles, sink, plan.threads)
@@ -155,23 +162,18 @@ def fuse(
     notes = list(alignment.notes)
     if not is_covered:
         notes.append("The coarse image covers only part of the fine one; the rest is nodata.")
-    notes += [
-        f"The zeros around {part.name} were taken for nodata."
-        for part in (*parts, sharp)
-        if part.footprint is not None
-    ]
-    notes += doubted
+    notes += fill_notes + doubted
     if not converged:
         notes.append("The iteration stopped short, as it does with wide gaps or extreme weights.")
     if output is not None and sharp.georeferencing and Path(output).suffix.lower() == ".npy":
         notes.append("A .npy file holds no georeferencing; a .tif would keep it.")
-    has_tag = output is not None and encoding.nodata is not None and math.isfinite(encoding.nodata)
+    tag = encoding.nodata if encoding else None
     summary = {
         "read": [{"file": part.name, "shape": list(part.shape)} for part in (*parts, sharp)],
         "output": None if output is None else os.fspath(output),
         "shape": list(shape),
-        "dtype": "float64" if output is None else encoding.dtype.name,
-        "nodata": encoding.nodata if has_tag else None,
+        "dtype": encoding.dtype.name if encoding else "float64",
+        "nodata": tag if tag is not None and math.isfinite(tag) else None,
         **model.summary,
         "tiles": len(tiles.places()),
         "notes": notes,
@@ -227,14 +229,6 @@ def _require_periodic(alignment: Alignment, fine: Raster) -> None:
             f"{alignment.coarse.name} it must be {shape_text(expected)}; crop it, or leave out "
             "periodic."
         )
-
-
-def _array_sink(values: NDArray[Any]) -> Sink:
-    def store(tile: Iterator[NDArray[Any]], rows: slice, columns: slice) -> None:
-        for whole, band in zip(values.reshape(-1, *values.shape[-2:]), tile, strict=True):
-            whole[rows, columns] = band
-
-    return store
 
 
 def _run(tiles: TileSolver, sink: Sink, threads: int) -> bool:

@@ -29,7 +29,8 @@ class Alignment:
 
 def coarse_position(sampling: Sampling, axis: int, part: slice) -> Floats:
     """Where some fine rows, or columns, lie on the coarse grid."""
-    return (np.arange(part.start, part.stop) - sampling.offset[axis]) / sampling.ratio[axis]
+    fine: Floats = np.arange(part.start, part.stop, dtype=float)
+    return (fine - sampling.offset[axis]) / sampling.ratio[axis]
 
 
 def is_beyond(position: Floats, coarse: Raster, axis: int) -> NDArray[np.bool_]:
@@ -98,7 +99,8 @@ def align(
         )
     top, left = np.round(first, 6).tolist()
     sampling = Sampling((int(whole[0]), int(whole[1])), (top, left))
-    return Alignment(coarse, sampling, is_whole and not is_mapped and offset is None, tuple(notes))
+    is_guessed = bool(is_whole) and not is_mapped and offset is None
+    return Alignment(coarse, sampling, is_guessed, tuple(notes))
 
 
 def _from_maps(coarse: Raster, fine: Raster) -> tuple[Floats, Floats]:

@@ -25,6 +25,7 @@ Array = NDArray[Any]
 # In standard deviations of the posterior, as a mean over the tile. What is left gathers in the few
 # pixels whose cliques are all weak, and differs from tile to tile. Gaps converge far more slowly.
 _TOLERANCE, _GAP_TOLERANCE, _PERIODIC_TOLERANCE = 1e-6, 1e-4, 1e-7
+_RIM = 1.5  # standard deviations of the blur
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,10 @@ class TileSolver:
         self._site_weights, self._exact_gaps = site_weights, exact_gaps
         phase = model.sampling.offset if plan.is_periodic else phase_of(model.sampling)
         self._solver = self._full_solver = PeriodicSolver(model, plan.cells, phase, plan.precision)
+        # The outermost samples saw ground beyond the edge, not its mirror image. On one grid,
+        # deconvolution would magnify the difference many times.
+        is_one_grid = model.sampling.ratio == (1, 1)
+        self._rim = round(_RIM * model.blur.spread((1, 1))) if is_one_grid else 0
         self._full_model = model.with_unseen_band()  # an iteration must solve for that band too
         if model.unseen and (site_weights is not None or exact_gaps):
             self._full_solver = PeriodicSolver(self._full_model, plan.cells, phase, plan.precision)
@@ -86,9 +91,10 @@ class TileSolver:
             # Extending only what the fine image does not explain keeps the two in agreement.
             predicted = solver.predict(guide)
             coarse_values -= predicted[:, *coarse.inside]
-            coarse_values = coarse.completed(coarse_values)
-            if coarse.gaps is not None:
-                coarse_values = solver.settled(coarse_values, coarse.mirrored_gaps())
+            trusted = coarse.without_rim(self._rim)
+            coarse_values = trusted.completed(coarse_values)
+            if trusted.gaps is not None:
+                coarse_values = solver.settled(coarse_values, trusted.mirrored_gaps())
             coarse_values += predicted
         bands, converged = solver.solve(coarse_values, guide), True
 

@@ -1,8 +1,8 @@
 """Matching windows of the two images, which may reach beyond them, and filling their gaps."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -60,6 +60,15 @@ class Window:
     def mirrored_gaps(self) -> Array:
         """The gaps of the whole window, once its margins mirror the image."""
         return np.pad(~self.known()[self.inside], self.margins, "symmetric")
+
+    def without_rim(self, width: int) -> Self:
+        """With gaps also within `width` of the image's edge, unless that leaves no data."""
+        if not width:
+            return self
+        is_inner = np.pad(np.ones(self.values.shape[1:], bool), self.margins)
+        is_inner = ndimage.minimum_filter(is_inner, 2 * width + 1)
+        gaps = ~(is_inner & self.known())[self.inside]
+        return self if gaps.all() else replace(self, gaps=gaps)
 
     def completed(self, values: Array) -> Array:
         """Values like our own, with the gaps filled, and mirrored into the margins."""

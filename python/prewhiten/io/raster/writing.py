@@ -6,7 +6,6 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ from prewhiten.errors import InputError
 from prewhiten.io.formats import kind_of
 from prewhiten.io.raster.image import Array, Georeferencing
 from prewhiten.io.scratch import require_space
+from prewhiten.turns import process_settings
 
 __all__ = ["quantized", "raster_writer", "require_raster_name", "write_raster"]
 
@@ -87,7 +87,7 @@ def raster_writer(
         )
     else:
         blank = np.lib.format.open_memmap(path, "w+", dtype, tuple(shape))
-    mapped = partial(np.memmap, path, dtype, "r+", blank.offset, bands_shape)
+    offset = blank.offset
     del blank
     if hasattr(os, "posix_fallocate"):  # a full disk would kill a process that writes to a map
         with Path(path).open("r+b") as file:
@@ -95,7 +95,8 @@ def raster_writer(
 
     def write_mapped(values: Array, row: int, column: int) -> None:
         height, width = values.shape[-2:]
-        mapped()[:, row : row + height, column : column + width] = values
+        mapped: Array = np.memmap(path, dtype, "r+", offset, bands_shape)
+        mapped[:, row : row + height, column : column + width] = values
 
     yield write_mapped
 
@@ -119,7 +120,7 @@ def _geotiff(
     size = bands * stored * np.dtype(dtype).itemsize
     # GDAL finds a full disk only after the work, and then prints a line for every tile.
     require_space(path, size + _TAG_BYTES)
-    with warnings.catch_warnings(action="ignore"):
+    with process_settings, warnings.catch_warnings(action="ignore"):
         dataset = rasterio.open(
             path,
             "w",
