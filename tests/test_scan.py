@@ -108,11 +108,18 @@ class TestSources:
         cube = inject(cube, psf, (32, 42, 0.1), angles=ANGLES, center=STAR)
         assert scan(cube, psf, angles=ANGLES).center == pytest.approx(STAR, abs=0.25)
 
-    def test_what_a_wrong_psf_leaves_is_doubted(self):
+    @pytest.mark.parametrize("flaw", ["too wide", "noisy"])
+    def test_a_wrong_psf_leaves_no_ghosts_and_keeps_a_neighbour(self, flaw, rng):
         cube, psf = observation()
-        blurred = ndimage.gaussian_filter(psf, (0, 1))
-        cube = inject(cube, blurred, (15.4, 45.7, 0.3), angles=ANGLES, center=STAR)
-        assert "far brighter" in run(cube, psf).cautions[-1]
+        error = run(cube, psf).error
+        planets = [(15.4, 45.7, 300 * error[15, 46]), (22, 38, 12 * error[22, 38])]
+        given = {
+            "too wide": ndimage.gaussian_filter(psf, 1),
+            "noisy": rng.normal(psf, psf.max() / 30),
+        }
+        result = run(inject(cube, psf, planets, angles=ANGLES, center=STAR), given[flaw])
+        sure = [(one.row, one.column) for one in result.candidates if one.false_alarm < 0.01]
+        np.testing.assert_allclose(sure, np.array(planets)[:, :2], atol=1)
 
     def test_many_shuffled_frames_do_not_beat_white_noise(self, rng):
         psf, angles = observation()[1], rng.permutation(np.linspace(-20, 50, 600))
@@ -191,11 +198,14 @@ class TestTrained:
 
         flat = train.reshape(7, -1)
         covariance = np.diag(4 + flat.mean(axis=0)) + np.cov(flat.T)
-        inverse = np.linalg.inv(covariance if frames else np.kron(np.eye(3), covariance))
+        covariance = covariance if frames else np.kron(np.eye(3), covariance)
+        unknown_levels = 1e7 * np.kron(np.eye(3), np.ones((90, 90)))
+        inverse = np.linalg.inv(covariance + unknown_levels)
         for row, column in [(0, 0), (4, 5), (8, 3)]:
             s = np.tile(np.pad(psf, 9)[11 - row :, 11 - column :][:9, :10].ravel(), 3)
             expected = s @ inverse @ (cube - train.mean(axis=0)).ravel(), s @ inverse @ s
-            assert (maps.match[row, column], maps.response[row, column]) == pytest.approx(expected)
+            found = maps.match[row, column], maps.response[row, column]
+            assert found == pytest.approx(expected, rel=1e-5)
 
     @pytest.mark.parametrize("angles", [None, np.array([0, 15, 30, 45])])
     def test_a_planet_is_found(self, angles):
@@ -212,6 +222,14 @@ class TestTrained:
         assert_found(result, [planet])
         assert result.cautions == []
 
+    def test_speckles_that_last_are_no_sources_to_single_training_frames(self):
+        train = [observation(16, seed, 4)[0][seed % 4] for seed in range(8, 80)]
+        results = [run(*observation(16, seed, 4), angles=None, train=train) for seed in range(8)]
+        assert max(one.candidates[0].snr for one in results) > 8
+        assert min(one.candidates[0].false_alarm for one in results) > 0.001
+        for one in results:
+            assert (np.diff([found.false_alarm for found in one.candidates]) >= 0).all()
+
     def test_training_on_white_noise(self, rng):
         psf, planet = observation()[1], (20, 41, 3e-5)
         cube, *train = rng.normal(size=(21, 3, 48, 48))
@@ -221,8 +239,18 @@ class TestTrained:
 
     def test_a_cube_unlike_the_training_cases_is_noticed(self):
         (cube, psf), *others = (observation(16, seed, 4) for seed in range(40))
-        result = run(cube + 300, psf, angles=None, train=[one for one, _ in others])
-        assert "sky level" in result.cautions[0]
+        result = run(10 * cube, psf, angles=None, train=[one for one, _ in others])
+        assert "unit, exposure" in result.cautions[0]
+
+    @pytest.mark.parametrize("frames", [slice(None), 0])
+    def test_the_sky_level_does_not_matter(self, frames):
+        (cube, psf), *others = (observation(16, seed, 4) for seed in range(40))
+        cube = np.where(radii((64, 64), (10, 50)) < 3, np.nan, cube)
+        options = {"angles": [0, 15, 30, 45], "train": [one[frames] for one, _ in others]}
+        sky = np.reshape([300, -50, 1e4, 0], (4, 1, 1))
+        plain, raised = (run(one, psf, **options) for one in (cube, cube + sky))
+        assert np.abs(raised.snr - plain.snr).max() < 1e-3
+        assert raised.cautions == plain.cautions
 
 
 class TestRealFiles:

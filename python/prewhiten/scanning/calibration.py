@@ -5,6 +5,7 @@ a ring's few independent samples, which gives S/N Student's tails (Mawet et al.,
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -18,7 +19,12 @@ from prewhiten.scanning.detector import LEAST_COVERAGE, Maps
 from prewhiten.scanning.rings import radial_mean
 from prewhiten.scanning.sky import Sky
 
-__all__ = ["Calibrated", "five_sigma_threshold", "observed_false_alarm"]
+__all__ = [
+    "Calibrated",
+    "five_sigma_threshold",
+    "ring_spread",
+    "robust_spread",
+]
 
 # Lengths are in PSF widths.
 _NARROW, _BROAD, _BEAM_WINDOW = 0.3, 1.0, 2.0  # standard deviations of the windows over radius
@@ -58,23 +64,7 @@ class Calibrated:
         if not raw.any():
             return cls(raw, raw, np.zeros_like(is_searched), raw, fwhm, sky.center)
 
-        # Start from a geometric mean, which a source hardly moves. It is 0.66 for unit noise.
-        is_noise, is_peak = is_searched, np.zeros_like(is_searched)
-        for row, column in removed:
-            is_peak[round(row), round(column)] = True
-        size = np.abs(raw) + 0.1 * np.median(np.abs(raw[is_searched]))
-        spread = (
-            np.exp(radial_mean(np.log(size + math.ulp(0)), is_noise, radius, _BROAD * fwhm)) / 0.66
-        )
-        for _ in range(2):
-            if (is_peak | (raw > _SUSPECT * spread)).any():
-                distance = ndimage.distance_transform_edt(~(is_peak | (raw > _SUSPECT * spread)))
-                is_noise = is_searched & (distance > _SUSPECT_REACH * fwhm)
-            if is_noise.sum() < is_searched.sum() / 4:
-                is_noise = is_searched
-            broad = radial_mean(raw**2, is_noise, radius, _BROAD * fwhm)
-            prior = broad, _PRIOR_AREA * fwhm**2
-            spread = np.sqrt(radial_mean(raw**2, is_noise, radius, _NARROW * fwhm, prior))
+        spread, is_noise = ring_spread(raw, is_searched, radius, fwhm, removed)
         is_searched &= spread > 0
         noise = np.divide(raw, spread, where=is_noise & is_searched, out=np.full_like(raw, np.nan))
         error = spread * deviation / response
@@ -94,6 +84,13 @@ class Calibrated:
             for one in (self.error, self.is_searched.view(np.uint8))
         )
         return float(error / weight) if weight else math.inf
+
+    def square_about(self, row: float, column: float, reach: float) -> tuple[slice, ...]:
+        """The rows and columns within `reach`, as far as the maps go."""
+        return tuple(
+            slice(max(round(at) - math.ceil(reach), 0), min(round(at) + math.ceil(reach) + 1, size))
+            for at, size in zip((row, column), self.flux.shape, strict=True)
+        )
 
     def beam_at(self, row: float, column: float) -> Floats:
         """The matrix whose columns are the beam's radial and tangential σ, as (row, column)."""
@@ -121,12 +118,36 @@ class Calibrated:
         return -math.expm1(-max(peaks, float(special.ndtr(-significance))))
 
 
-def observed_false_alarm(snr: float, null_peaks: Floats) -> float:
-    """By a Gumbel law with the moments of those peaks. Raw speckles have heavier tails than t."""
-    if len(null_peaks) < 2 or not (scale := null_peaks.std(ddof=1) * math.sqrt(6) / math.pi):
-        return 0.0
-    excess = (snr - null_peaks.mean()) / scale + np.euler_gamma
-    return -math.expm1(-math.exp(min(-excess, 50)))
+def ring_spread(
+    snr: Floats,
+    is_searched: NDArray[np.bool_],
+    radius: Floats,
+    fwhm: float,
+    removed: Iterable[tuple[float, float]] = (),
+    lacking: Floats | float = 0.0,
+) -> tuple[Floats, NDArray[np.bool_]]:
+    """The spread on each ring, and where it was taken. `lacking` is a variance that `snr` omits."""
+    is_noise, is_peak, power = is_searched, np.zeros_like(is_searched), snr**2 + lacking
+    for row, column in removed:
+        is_peak[round(row), round(column)] = True
+    spread = robust_spread(np.sqrt(power), is_searched, radius, _BROAD * fwhm)
+    for _ in range(2):
+        if (is_suspect := is_peak | (snr > _SUSPECT * spread)).any():
+            distance = ndimage.distance_transform_edt(~is_suspect)
+            is_noise = is_searched & (distance > _SUSPECT_REACH * fwhm)
+        if is_noise.sum() < is_searched.sum() / 4:
+            is_noise = is_searched
+        prior = radial_mean(power, is_noise, radius, _BROAD * fwhm), _PRIOR_AREA * fwhm**2
+        spread = np.sqrt(radial_mean(power, is_noise, radius, _NARROW * fwhm, prior))
+    return spread, is_noise
+
+
+def robust_spread(
+    values: Floats, is_used: NDArray[np.bool_], radius: Floats, window: float
+) -> Floats:
+    """On rings, by a geometric mean, which a source hardly moves. That is 0.66 for unit noise."""
+    size = np.abs(values) + 0.1 * np.median(np.abs(values[is_used]))
+    return np.exp(radial_mean(np.log(size + math.ulp(0)), is_used, radius, window)) / 0.66
 
 
 def five_sigma_threshold(separation: Floats, fwhm: float) -> Floats:

@@ -1,7 +1,5 @@
 """What a reader of the results should be told, though the scan could go on."""
 
-import math
-
 import numpy as np
 
 from prewhiten.arrays import Floats
@@ -13,10 +11,10 @@ from prewhiten.scanning.sources import Found
 
 __all__ = [
     "NO_STAR",
-    "SINGLE_FRAMES",
     "about_noise",
     "about_psf",
     "about_rotation",
+    "about_sign",
     "about_sources",
     "about_training",
 ]
@@ -25,15 +23,11 @@ NO_STAR = (
     "No star's halo shows, so the middle of the frame was taken for the centre. If the sky turns "
     "about another point, sources are lost or misplaced: give the centre."
 )
-SINGLE_FRAMES = (
-    "Single training frames do not tell how long speckles last. One that stays can pass for a "
-    "source, with a false-alarm probability that is far too small. Train on sequences if you can."
-)
 
 _LEAST_MARGIN = 1.2  # widths
 _UNEVEN = 1.7  # the median miss of log variance from its ring's; real frames give about 0.3
 _UNLIKE = 3  # times the noise that the training cases foretell
-_GLARE_REACH, _GLARE_RATIO = 5, 20  # widths; in flux
+_WRONG_SIGN_SNR, _WRONG_SIGN_LEAD = 6.0, 1.3
 
 
 def about_noise(variance: Floats, fwhm: float, sky: Sky) -> list[str]:
@@ -69,34 +63,28 @@ def about_rotation(name: str, degrees: Floats, fwhm: float, sky: Sky) -> list[st
     ]
 
 
+def about_sign(peak: float, negated_peak: float) -> list[str]:
+    if negated_peak <= max(_WRONG_SIGN_SNR, _WRONG_SIGN_LEAD * peak):
+        return []
+    return [
+        f"With the angles negated, a source stands out more: S/N {negated_peak:.0f} against "
+        f"{peak:.0f}, before any is removed. The angles may have the wrong sign."
+    ]
+
+
 def about_training(found: Found) -> list[str]:
     if found.maps.excess < _UNLIKE:
         return []
     return [
         f"The maps are {found.maps.excess:.0f} times as noisy as the training cases foretell, so "
-        "sources may be lost. Check that the cube has their sky level, unit, exposure and centre."
+        "sources may be lost. Check that the cube has their unit, exposure, noise and centre."
     ]
 
 
 def about_sources(found: Found) -> list[str]:
-    cautions, bright = [], found.sources[: found.removed]
-    if not found.has_settled:
-        cautions.append(
-            "The fit of the brightest sources did not settle, so their errors are too small. They "
-            "may be extended or saturated, or the PSF may be wrong."
-        )
-    doubtful = [
-        f"{one.row:.0f},{one.column:.0f}"
-        for one in bright
-        if any(
-            other.flux > _GLARE_RATIO * one.flux
-            and math.dist(one[:2], other[:2]) < _GLARE_REACH * found.maps.fwhm
-            for other in bright
-        )
+    if found.has_settled:
+        return []
+    return [
+        "The fit of the brightest sources did not settle, so their errors are too small. They may "
+        "be extended or saturated, or the PSF may be wrong."
     ]
-    if doubtful:
-        cautions.append(
-            f"What was found at {'; '.join(doubtful)} lies beside a far brighter source. It may be "
-            "only what the PSF fails to fit, which false-alarm probabilities do not allow for."
-        )
-    return cautions

@@ -7,7 +7,8 @@ import numpy as np
 
 from prewhiten.arrays import Floats
 from prewhiten.errors import real_number
-from prewhiten.scanning.calibration import Calibrated, five_sigma_threshold, observed_false_alarm
+from prewhiten.scanning.calibration import Calibrated, five_sigma_threshold
+from prewhiten.scanning.null_peaks import observed_false_alarm
 from prewhiten.scanning.results import Candidate, ContrastCurve
 from prewhiten.scanning.sky import Sky
 from prewhiten.scanning.sources import Found
@@ -59,7 +60,7 @@ def candidates(
             false_alarm=max(maps.false_alarm(significance), observed_false_alarm(snr, null_peaks)),
             removed=index < found.removed,
         )
-        ranked.append(((significance, snr), candidate))
+        ranked.append(((-candidate.false_alarm, significance, snr), candidate))
     return [one for _, one in sorted(ranked, key=lambda pair: pair[0], reverse=True)]
 
 

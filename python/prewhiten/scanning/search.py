@@ -36,7 +36,6 @@ _LEAST_SIDE = 4  # PSF widths
 _PULLED = 0.04  # PSF widths that a companion may move the measured centre
 _CENTER_ERROR = 0.015  # PSF widths; about what speckles move a measured centre by
 _MOST_MOVES = 3
-_WRONG_SIGN_SNR, _WRONG_SIGN_LEAD = 6.0, 1.3
 _IMAGES_HELD, _CHUNK_BYTES = 40, 48 << 20
 
 
@@ -134,8 +133,6 @@ def scan(
                 return *_search(detector, frames, sky, point), detector.null_peaks
             trained = TrainedDetector(team, sky, point, train, read_noise)
             described["read"].append(trained.summary)
-            if not trained.null_peaks.size and len(frames) > 1:
-                notes.append(cautions.SINGLE_FRAMES)
             found, doubts = _search(trained, frames, sky, point)
             return found, cautions.about_training(found) + doubts, trained.null_peaks
 
@@ -225,10 +222,6 @@ def _search(detector: Detector, cube: Cube, sky: Sky, psf: Psf) -> tuple[sources
     if isinstance(detector, SeparableDetector) and np.ptp(sky.radians) > 0:
         mirrored = detector.aligned(replace(sky, radians=-sky.radians))
         other = Calibrated.of(mirrored, sky, psf.fwhm, inner, []).snr.max()
-        if other > max(_WRONG_SIGN_SNR, _WRONG_SIGN_LEAD * first.snr.max()):
-            doubts.append(
-                f"With the angles negated, a source stands out more: S/N {other:.0f} against "
-                f"{first.snr.max():.0f}, before any is removed. The angles may have the wrong sign."
-            )
+        doubts = cautions.about_sign(first.snr.max(), other)
     found = sources.find_sources(first, measure)
     return found, doubts + cautions.about_sources(found)

@@ -10,36 +10,30 @@ detail decorrelates sooner than the halo does, which is why each band has its ow
 """
 
 import math
-import mmap
-import tempfile
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import fft, ndimage, special
+from scipy import fft, ndimage
 
 from prewhiten.arrays import Floats
 from prewhiten.errors import InputError
 from prewhiten.parallel import Team
 from prewhiten.progress import track
+from prewhiten.scanning.bands import Band, make_bands
 from prewhiten.scanning.cube import Cube, Moments
 from prewhiten.scanning.detector import Maps
 from prewhiten.scanning.psf import Psf
 from prewhiten.scanning.rings import radial_mean
 from prewhiten.scanning.sky import Sky
 from prewhiten.scanning.spikes import find_spikes
+from prewhiten.scanning.working_copy import WorkingCopy
 
 __all__ = ["SeparableDetector"]
 
-Singles = NDArray[np.float32]
-
-# Lengths are in PSF widths, and frequencies in cycles a width. Each band is a triangle that peaks
-# at one of the inner nodes. Below the first, a ring has too few samples to learn from.
-_NODES = (0.1, 0.3, 0.55, 0.9, 1.3, 3.0)
+# Lengths are in PSF widths.
 _RING_GROWTH = 1.12  # rings are one width wide, or this much wider than their radius
 _RING_WINDOW = 1.5  # the standard deviation, in rings, of the window that samples C_time
 _LOCAL = 0.45  # and of those that smooth the variance of a pixel
@@ -47,14 +41,6 @@ _SCALING = 0.8  # the share of the variance, in logarithm, that is divided out b
 _NOISELESS = 1e-14  # of the largest variance; single precision loses what is below it
 _CHORD_BINS = 400
 _PIECE_VALUES = 1 << 20
-_LAG_STEPS, _LONGEST_LAG = 32, 12  # in a width; widths
-
-
-class _Band(NamedTuple):
-    filter: NDArray[np.complex64]  # the band's share of the matched filter, with unit noise gain
-    overlap: Floats  # what a unit source gives at each distance from it, in steps of lag
-    area: float  # pixels for each independent sample
-    gain: float  # of the filter before it was normalised, relative to the largest
 
 
 class SeparableDetector:
@@ -66,7 +52,7 @@ class SeparableDetector:
         self._moves = bool(np.ptp(sky.radians) > 0)
         rows, columns = (fft.next_fast_len(n + math.ceil(2 * psf.fwhm), True) for n in sky.shape)
         self._padded = rows, columns
-        self._bands = [*self._make_bands(psf)]
+        self._bands = [*make_bands(psf, sky, self._padded)]
         # How far apart a source lies in each two frames, for unit radius, in bins.
         chords = 2 * np.abs(np.sin(np.subtract.outer(sky.radians, sky.radians) / 2)).ravel()
         self._chords = chords.max() * np.linspace(0, 1, _CHORD_BINS) ** 2
@@ -83,17 +69,7 @@ class SeparableDetector:
 
         # Each band of each frame, with its pixels in order of radius.
         shape = (len(self._bands), len(sky.radians), radius.size)
-        self._filtered: Singles
-        self._mapping: mmap.mmap | None = None
-        if 4 * math.prod(shape) <= team.room // 2:
-            self._filtered = np.empty(shape, np.float32)
-        else:
-            file = resources.enter_context(tempfile.TemporaryFile(prefix="prewhiten-"))  # noqa: SIM115
-            for _ in range(shape[0] * shape[1]):  # now, since a full disk would kill a mapped write
-                file.write(bytes(4 * radius.size))
-            file.flush()
-            self._mapping = mmap.mmap(file.fileno(), 0)
-            self._filtered = np.frombuffer(self._mapping, np.float32).reshape(shape)
+        self._copy = WorkingCopy(shape, team.room // 2, resources)
 
     def __call__(self, cube: Cube) -> Maps:
         moments, self._chunks = cube.moments(), cube.chunks()
@@ -116,38 +92,12 @@ class SeparableDetector:
         """The maps of the last cube. Whitening is the same for angles of either sign."""
         engine, match = self._team.engine, np.zeros(sky.shape)
         for chunk in self._chunks:
-            whitened = self._image(self._filtered[:, chunk].sum(axis=0))
+            whitened = self._image(self._copy.values[:, chunk].sum(axis=0))
             whitened *= self._weight.astype(np.float32)
             sky.add_aligned(engine, whitened, chunk, match)
-            self._release()
+            self._copy.release()
         response, coverage = (sky.mean_aligned(engine, one) for one in self._fixed)
         return Maps(match, response, response, coverage)
-
-    def _release(self) -> None:
-        """Hand a mapped working copy's pages back. The file keeps what was written to them."""
-        if self._mapping is not None:
-            self._mapping.madvise(mmap.MADV_DONTNEED)
-
-    def _make_bands(self, psf: Psf) -> Iterator[_Band]:
-        fy, fx = fft.fftfreq(self._padded[0])[:, None], fft.rfftfreq(self._padded[1])
-        f, transfer = np.hypot(fy, fx) * psf.fwhm, psf.transfer(self._padded)
-        count = np.where((fx == 0) | (fx == 0.5), 1, 2) / math.prod(
-            self._padded
-        )  # Parseval's weights
-        bins = np.rint(f * 128).astype(int).ravel()
-        lags = np.arange(_LAG_STEPS * _LONGEST_LAG) / _LAG_STEPS
-        waves = special.j0(2 * math.pi * lags[:, None] * np.arange(bins.max() + 1) / 128)
-        whole = math.sqrt(np.sum(count * np.abs(transfer) ** 2))
-        for peak in np.eye(len(_NODES))[1:-1]:
-            share = np.interp(f, _NODES, peak)
-            response = share * transfer.conj() * self._sky.sharpening(fy, fx)
-            power = np.abs(response) ** 2
-            gain = math.sqrt(np.sum(count * power))
-            if gain > 1e-4 * whole:  # a narrow PSF has no room for the finest bands
-                signal = count * share * np.abs(transfer) ** 2 / gain
-                overlap = np.append(waves @ np.bincount(bins, signal.ravel()), 0)
-                area = float(np.sum(power * signal) / gain**2 / signal.sum())
-                yield _Band((response / gain).astype(np.complex64), overlap, area, gain / whole)
 
     def _scale(self, cube: Cube, moments: Moments) -> tuple[Floats, NDArray[np.bool_]]:
         """About 1/σ for each pixel, and 0 where it never varies, as in masks and padding."""
@@ -205,8 +155,8 @@ class SeparableDetector:
             ) -> None:
                 down = fft.ifft(spectra * self._bands[band].filter, axis=1, overwrite_x=True)
                 images = fft.irfft(down[:, :rows], self._padded[1]).reshape(len(down), -1)
-                np.take(images, places, axis=1, out=self._filtered[band, chunk], mode="clip")
-                self._release()
+                np.take(images, places, axis=1, out=self._copy.values[band, chunk], mode="clip")
+                self._copy.release()
 
             list(self._pool.map(keep, range(len(self._bands))))
 
@@ -214,7 +164,7 @@ class SeparableDetector:
         """Replace a band by C⁻¹ times it. For each pixel, return the response to a unit source, the
         whitened power, and that power's mean over the ring.
         """
-        band, values = self._bands[index], self._filtered[index]
+        band, values = self._bands[index], self._copy.values[index]
         frames, step = len(values), max(1, _PIECE_VALUES // len(values))
         rings = [
             [slice(first, min(first + step, end)) for first in range(start, end, step)]
@@ -223,14 +173,14 @@ class SeparableDetector:
         sums = np.zeros((len(rings), frames, frames), np.float32)
         for total, pieces in zip(sums, rings, strict=True):
             for piece in pieces:
-                part = self._piece(values, piece)
+                part = self._copy.piece(index, self._chunks, piece)
                 total += part @ part.T
         counts = np.array([live[start:end].sum() for start, end in pairwise(self._ends)])
 
         response, power, usual = np.zeros((3, values.shape[1]))
         for ring, pieces in enumerate(rings):
             if not counts[ring]:
-                for run in self._runs(frames):
+                for run in self._copy.runs(self._chunks):
                     values[run, self._ends[ring] : self._ends[ring + 1]] = 0
                 continue
             window = np.exp(-(((np.arange(len(rings)) - ring) / _RING_WINDOW) ** 2) / 2)
@@ -239,10 +189,10 @@ class SeparableDetector:
             inverse = self._loaded_inverse(covariance, 1 / (window**2 @ counts * band.area))
             inside = slice(self._ends[ring], self._ends[ring + 1])
             for piece in pieces:
-                part = self._piece(values, piece)
+                part = self._copy.piece(index, self._chunks, piece)
                 whitened = inverse.astype(np.float32) @ part
                 power[piece] = np.einsum("jp,jp->p", whitened, part)
-                for run in self._runs(frames):
+                for run in self._copy.runs(self._chunks):
                     np.multiply(whitened[run], band.gain, out=values[run, piece])
             usual[inside] = power[inside][live[inside]].mean()
             # A source is among the samples, so C learns a little of it, and removes that much.
@@ -251,17 +201,6 @@ class SeparableDetector:
             responses = self._responses(band, inverse, radii)
             response[inside] = kept * band.gain * np.interp(self._radius[inside], radii, responses)
         return response, power, usual
-
-    def _runs(self, frames: int) -> Iterator[slice]:
-        """A few frames at a time for a mapped copy, since touching a page maps its neighbours."""
-        for run in self._chunks if self._mapping is not None else [slice(frames)]:
-            yield run
-            self._release()
-
-    def _piece(self, values: Singles, piece: slice) -> Singles:
-        if self._mapping is None:
-            return values[:, piece]
-        return np.concatenate([values[run, piece].copy() for run in self._runs(len(values))])
 
     def _loaded_inverse(self, covariance: Floats, samples: float) -> Floats:
         """Raise the diagonal by the median eigenvalue, since the least ones are sampled worst.
@@ -277,11 +216,10 @@ class SeparableDetector:
             inverse -= inverse.mean(axis=1, keepdims=True)
         return np.asarray(inverse, np.float64)
 
-    def _responses(self, band: _Band, inverse: Floats, radii: Floats) -> Floats:
+    def _responses(self, band: Band, inverse: Floats, radii: Floats) -> Floats:
         """sᵀC⁻¹s at each radius: each entry of C⁻¹, times the overlap of two frames' sources."""
         weights = np.bincount(self._chord_bins, inverse.ravel(), len(self._chords))
-        lags = np.outer(radii / self._fwhm * _LAG_STEPS, self._chords)
-        return np.asarray(np.interp(lags, np.arange(len(band.overlap)), band.overlap) @ weights)
+        return np.asarray(band.overlap_at(np.outer(radii / self._fwhm, self._chords)) @ weights)
 
     def _image[Real: (np.float32, np.float64)](self, by_radius: NDArray[Real]) -> NDArray[Real]:
         return np.take(by_radius, self._places, axis=-1).reshape(

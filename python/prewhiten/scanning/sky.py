@@ -56,4 +56,4 @@ class Sky:
 
     def sharpening(self, fy: Floats, fx: Floats) -> Floats:
         """The filter that undoes the mean blur of aligning, which interpolates linearly."""
-        return (np.sinc(fy) * np.sinc(fx)) ** (-2 if self.turns else 0)
+        return np.asarray((np.sinc(fy) * np.sinc(fx)) ** (-2 if self.turns else 0))

@@ -16,6 +16,7 @@ from scipy import ndimage
 from prewhiten.arrays import Floats
 from prewhiten.scanning.calibration import Calibrated
 from prewhiten.scanning.center import vertex
+from prewhiten.scanning.misfit import with_misfit
 
 __all__ = ["Found", "Source", "find_sources", "value_at"]
 
@@ -55,6 +56,7 @@ def find_sources(maps: Calibrated, measure: Callable[[list[Source]], Calibrated]
         subtracted, maps = fitted, measure(fitted) if turn else maps
         steps = [_refined(maps, one, paces.get(one, _Pace())) for one in subtracted]
         paces = {one: pace for one, _, pace in steps}
+        maps = with_misfit(maps, subtracted)
         fitted = [one for one in paces if one.flux > LISTED * maps.error_at(*one[:2])]
         largest = max((size for _, size, _ in steps), default=0.0)
         peaks = _peaks(maps, fitted)
@@ -121,11 +123,7 @@ def _restored(maps: Calibrated, sources: list[Source]) -> Calibrated:
     snr = maps.snr.copy()
     for row, column, flux in sources:
         beam = maps.beam_at(row, column)
-        reach = math.ceil(8 * np.abs(beam).max())
-        near = tuple(
-            slice(max(round(at) - reach, 0), min(round(at) + reach + 1, size))
-            for at, size in zip((row, column), snr.shape, strict=True)
-        )
+        near = maps.square_about(row, column, 8 * np.abs(beam).max())
         offsets = np.moveaxis(np.mgrid[near], 0, -1) - (row, column)
         squares = np.sum((offsets @ np.linalg.inv(beam).T) ** 2, axis=-1)
         snr[near] += flux / maps.error_at(row, column) * np.exp(-squares / 2)

@@ -5,11 +5,16 @@ With Q = I + RᵀD⁻¹R, a source s at any position has
     sᵀK⁻¹s = sᵀD⁻¹s - |Q^-½ RᵀD⁻¹s|²
 
 and each of the L entries of RᵀD⁻¹s, over all positions, is one correlation with the PSF.
+
+The sky's level in each frame is unknown. With U the frames' indicators, the data and the source
+each lose their best-fitting levels, (UᵀK⁻¹U)⁻¹UᵀK⁻¹ of them.
 """
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import fft, ndimage
 
 from prewhiten.arrays import Floats, shape_text
@@ -24,15 +29,14 @@ from prewhiten.parallel.slabs import pixel_run_bytes, settle
 from prewhiten.progress import track
 from prewhiten.scanning.cube import Cube, is_constant
 from prewhiten.scanning.detector import LEAST_COVERAGE, Maps
+from prewhiten.scanning.null_peaks import highest_peaks
 from prewhiten.scanning.psf import Psf
-from prewhiten.scanning.rings import radial_mean
 from prewhiten.scanning.sky import Sky
 from prewhiten.scanning.spikes import find_spikes
 
 __all__ = ["TrainedDetector"]
 
 _LEAST_SHARE = 1e-6  # of sᵀD⁻¹s; below it, the difference has lost its digits
-_SUSPECT = 2.5  # S/N; a higher peak counts as only this much noise, as a source would be left out
 
 
 class TrainedDetector:
@@ -42,10 +46,8 @@ class TrainedDetector:
         self, team: Team, sky: Sky, psf: Psf, train: Source, read_noise: Source | None
     ) -> None:
         self._team, self._sky = team, sky
-        absent, shape = (
-            read_absent(train, None, "The training ensemble"),
-            (len(sky.radians), *sky.shape),
-        )
+        absent = read_absent(train, None, "The training ensemble")
+        shape = len(sky.radians), *sky.shape
         if absent.case_shape not in (shape, sky.shape):
             raise InputError(
                 f"{absent.name} holds {absent}, but the cube is {shape_text(shape)}. Train on "
@@ -70,38 +72,45 @@ class TrainedDetector:
         self._padded = rows, columns
         self._transfer = psf.transfer(self._padded)
         self._sharpening = sky.sharpening(fft.fftfreq(rows)[:, None], fft.rfftfreq(columns))
-        self._variances = self._covariance.diagonal.reshape(
-            self._mean.shape
-        )  # R's part is added later
-        self.null_peaks, self._fwhm = np.empty(0), psf.fwhm
-        self._expected = self._find_expected(psf.fwhm, is_noiseless=read_noise is not None)
+        self._fwhm = psf.fwhm
+        # The last step completes these three: K's diagonal, (UᵀK⁻¹U)⁻¹ and the peaks.
+        self._variances = self._covariance.diagonal.reshape(self._mean.shape)
+        self._level_covariance = self.null_peaks = np.empty(0)
+        self._expected = self._find_expected(is_noiseless=read_noise is not None)
 
     def __call__(self, cube: Cube) -> Maps:
         match, known = np.zeros(self._sky.shape), np.zeros(self._sky.shape)
-        cases = (
-            [np.concatenate([frames for _, frames in cube])] if self._mean.shape[0] > 1 else None
-        )
-        runs = (
-            [(slice(None), cases[0])]
-            if cases
-            else (
-                (slice(chunk.start + k, chunk.start + k + 1), frames[k : k + 1])
-                for chunk, frames in cube
-                for k in range(len(frames))
-            )
-        )
-        for frames, case in runs:
-            is_known = ~np.isnan(case) & ~is_constant(case)[:, None, None]
-            is_known &= ~find_spikes((case - self._mean) / np.sqrt(self._variances), self._fwhm)
+        for frames, case in self._cases(cube):
+            deviation, is_known = self._deviation(case)
             known += is_known.sum(axis=0) / len(cube)
-            deviation = np.where(is_known, case - self._mean, 0)
-            if deviation.any():
-                solved = self._covariance.solution(deviation.ravel()).values.reshape(case.shape)
-                self._add(self._correlate(solved * is_known), frames, match)
+            levels = self._level_covariance @ self._solved(deviation).sum(axis=(1, 2))
+            solved = self._solved(deviation - is_known * levels[:, None, None])
+            self._add(self._correlate(solved * is_known), frames, match)
         engine = self._team.engine
         coverage, in_field = (self._sky.mean_aligned(engine, one) for one in (known, known * 0 + 1))
         response, variance = self._expected * coverage / np.maximum(in_field, 1e-9)
         return Maps(match, response, variance, coverage)
+
+    def _cases(self, cube: Cube) -> Iterator[tuple[slice, Floats]]:
+        """The cube in parts that are shaped like a training case, and which frames they are."""
+        if len(self._mean) > 1:
+            yield slice(None), np.concatenate([frames for _, frames in cube])
+            return
+        for chunk, frames in cube:
+            for index, frame in enumerate(frames, chunk.start):
+                yield slice(index, index + 1), frame[None]
+
+    def _deviation(self, case: Floats) -> tuple[Floats, NDArray[np.bool_]]:
+        """From the mean, and roughly level, so that it can be 0 where it is not known."""
+        is_known = ~np.isnan(case) & ~is_constant(case)[:, None, None]
+        deviation = case - self._mean
+        for frame, is_used in zip(deviation, is_known, strict=True):
+            frame -= np.median(frame[is_used]) if is_used.any() else 0
+        is_known &= ~find_spikes(deviation / np.sqrt(self._variances), self._fwhm)
+        return np.where(is_known, deviation, 0), is_known
+
+    def _solved(self, case: Floats) -> Floats:
+        return self._covariance.solve(case.reshape(self._covariance.case_shape)).reshape(case.shape)
 
     def _correlate(self, images: Floats, transfer: Floats | None = None) -> Floats:
         """With the PSF, unless another `transfer` function is given."""
@@ -116,34 +125,46 @@ class TrainedDetector:
         self._sky.add_aligned(self._team.engine, images / unit, frames, part)
         total += part * unit
 
-    def _find_expected(self, fwhm: float, *, is_noiseless: bool) -> Floats:
+    def _find_expected(self, *, is_noiseless: bool) -> Floats:
         """The maps a, and the variance of b."""
-        covariance, shape = self._covariance, self._sky.shape
+        covariance, sky, fwhm = self._covariance, self._sky, self._fwhm
+        engine, shape = self._team.engine, sky.shape
         (cases,), trust = covariance.factor.terms, 1 / covariance.diagonal.reshape(self._mean.shape)
 
-        def over_frames(images: Floats) -> Floats:
+        def over_frames(images: Floats, frames: slice = slice(None)) -> Floats:
             """For sequences a source's path is summed here; for single frames, at the end."""
-            if len(images) == 1:
+            if len(self._mean) == 1:
                 return np.asarray(images[0])
             total = np.zeros(shape)
-            self._add(images, slice(None), total)
+            self._add(images, frames, total)
             return total
 
         squared = fft.rfft2(fft.irfft2(self._transfer, self._padded) ** 2)
         white = over_frames(self._correlate(trust, squared))
         # Cases that share no structure get no weight, but their own b is still wanted.
         weights = np.where(covariance.weights > 0, covariance.weights, 1e-8)
-        seen = np.empty((len(cases), *shape))
+        seen, sums = np.empty((len(cases), *shape)), np.empty((len(cases), len(trust)))
         for case in track(range(len(cases)), "Correlating"):
             column = (cases.read(slice(case, case + 1))[0] - self._mean) * weights[case]
             self._variances += column**2
             seen[case] = over_frames(self._correlate(column * trust))
+            sums[case] = np.sum(column * trust, axis=(1, 2))  # RᵀD⁻¹U
         # Row i of Q⁻¹RᵀD⁻¹s is case i's own b. Over Q⁻¹ᵢᵢ, it is that of a K without the case.
         root = np.eye(len(cases))
         for factor in covariance.roots_of_q:
             root = factor.forward(root)
         explained = root @ seen.reshape(len(cases), -1)
         lost = np.einsum("lp,lp->p", explained, explained).reshape(shape)
+
+        sums = root @ sums
+        self._level_covariance = np.linalg.pinv(np.diag(trust.sum(axis=(1, 2))) - sums.T @ sums)
+        flat = enumerate(self._correlate(trust))
+        overlap = np.stack([over_frames(one[None], slice(k, k + 1)).ravel() for k, one in flat])
+        overlap -= sums.T @ explained  # UᵀK⁻¹s
+        levels = self._level_covariance @ overlap
+        lost += np.einsum("fp,fp->p", overlap, levels).reshape(shape)
+        explained -= sums @ levels
+
         response = np.maximum(white - lost, _LEAST_SHARE * np.abs(white))
         own = (root.T @ explained).reshape(seen.shape)
         held_out = own / (weights * np.sum(root**2, axis=0))[:, None, None]
@@ -154,27 +175,9 @@ class TrainedDetector:
         # Few cases give a ragged ratio.
         ratio = ndimage.gaussian_filter(variance / np.maximum(response, math.ulp(0)), fwhm / 4)
         expected = np.stack([response, ratio * response])
-        if len(self._mean) == len(self._sky.radians):
-            self.null_peaks = self._find_peaks(held_out, expected, lacking, fwhm)
+        # A single frame's peak is that of a cube whose speckles all last, which is the worst case.
+        is_seen = sky.mean_aligned(engine, np.ones(shape)) >= LEAST_COVERAGE
+        self.null_peaks = highest_peaks(held_out, expected, lacking, is_seen, sky.radius, fwhm)
         if len(self._mean) > 1:
             return expected
-        means = [self._sky.mean_aligned(self._team.engine, one) for one in expected]
-        return np.stack(means) * len(self._sky.radians)
-
-    def _find_peaks(
-        self, held_out: Floats, expected: Floats, lacking: Floats, fwhm: float
-    ) -> Floats:
-        """Each case's highest S/N, by a variance that it had no part in, and scaled on rings."""
-        sky, (response, variance) = self._sky, expected
-        is_seen = sky.mean_aligned(self._team.engine, np.ones(sky.shape)) >= LEAST_COVERAGE
-        is_seen &= variance > 0
-        peaks = np.zeros(len(held_out) * is_seen.any())
-        for case, match in enumerate(held_out[: len(peaks)]):
-            own = ndimage.gaussian_filter(match**2 / np.maximum(response, math.ulp(0)), fwhm / 4)
-            others = np.maximum(variance - own * response / len(held_out), 0.01 * variance)
-            others = np.where(is_seen, others, np.inf)
-            snr = match / np.sqrt(others)
-            power = np.minimum(snr**2, _SUSPECT**2) + lacking / others
-            spread = np.sqrt(radial_mean(power, is_seen, sky.radius, fwhm))
-            peaks[case] = np.max(snr / np.maximum(spread, 0.01))
-        return peaks
+        return np.stack([sky.mean_aligned(engine, one) for one in expected]) * len(sky.radians)
