@@ -141,6 +141,7 @@ FEATURES = {
 
 
 def peak_and_calls(call):
+    call()  # imports and caches are paid for once
     tracemalloc.start()
     try:
         with cProfile.Profile() as profile:
@@ -154,9 +155,7 @@ def peak_and_calls(call):
 def test_ten_times_the_size(feature, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     count, most_bytes, prepare = FEATURES[feature]
-    small = prepare(count)
-    small()  # imports and caches are paid for once
-    peak, calls = peak_and_calls(small)
+    peak, calls = peak_and_calls(prepare(count))
     larger_peak, more_calls = peak_and_calls(prepare(10 * count))
     assert (larger_peak - peak) / (9 * count) < most_bytes
     assert more_calls < 11 * calls
