@@ -8,6 +8,7 @@ import pydicom
 import pytest
 import tifffile
 from astropy.io import fits
+from PIL import Image
 from pydicom import uid
 
 import prewhiten
@@ -138,6 +139,17 @@ def test_each_layout_is_parsed_once(monkeypatch, suffix, module, parser):
     monkeypatch.setattr(module, parser, lambda *a, **k: parsed.append(a[0]) or parse(*a, **k))
     assert np.array_equal(read_floats(".", "")[1], SMALL)
     assert len(parsed) == 2
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_png_files_with_filtered_rows(rng, dtype):
+    rows, columns = np.indices((40, 50))
+    cases = (rng.integers(0, 9, (3, 40, 50)) + rows * columns * [[[0]], [[1]], [[33]]]).astype(
+        dtype
+    )
+    for index, case in enumerate(cases):
+        Image.fromarray(case).save(f"{index}.png", optimize=True)
+    assert np.array_equal(read_floats(".", "")[1], cases)
 
 
 def test_a_dicom_series_may_exceed_memory():

@@ -50,7 +50,7 @@ def is_dicom(path: str | Path) -> bool:
 
 def read_file(path: Path, wanted: str | None = None) -> Stored:
     """Read the file's one array, or the one named `wanted`."""
-    kind = "DICOM" if is_dicom(path) else kind_of(path)
+    kind = kind_of(path) or ("DICOM" if is_dicom(path) else None)
     if kind is None:
         advice = "the .mhd header that describes it" if path.suffix == ".raw" else f"a {KINDS} file"
         raise InputError(f"{path} is not of a kind that can be read; give {advice}.")
