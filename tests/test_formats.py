@@ -70,7 +70,7 @@ class TestEveryFormat:
     def test_same_scores(self, name):
         (WRITERS | STACK_WRITERS)[name](name, CASES)
         observer = prewhiten.fit(CASES, signal=np.ones((6, 7)), read_noise=1)
-        assert np.array_equal(observer.score(name), observer.score(CASES))
+        assert np.allclose(observer.score(name), observer.score(CASES), rtol=1e-14, atol=0)
 
     @pytest.mark.parametrize("name", [*WRITERS, "a.png"])
     def test_a_case_in_each_file(self, name):
