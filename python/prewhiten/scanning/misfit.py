@@ -28,6 +28,7 @@ def with_misfit(maps: Calibrated, subtracted: Iterable[tuple[float, float, float
         rows, columns = np.ogrid[near]
         distance = np.hypot(rows - row, columns - column)
         is_used = maps.is_searched[near] & (distance > max(_CORE * maps.fwhm, 1.5))
+        is_used &= distance <= _REACH * maps.fwhm  # in a corner, a neighbour would fill its ring
         if is_used.any():
             spread = robust_spread(maps.snr[near], is_used, distance, _WINDOW * maps.fwhm)
             excess = np.sqrt(np.clip(spread**2 - _CHANCE**2, 0, most**2))
