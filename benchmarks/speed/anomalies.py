@@ -15,7 +15,7 @@ from speed.processes import command, script
 from speed.scripts.anomalies import GUARD, WINDOW, cell_averaging, score_image
 from speed.timing import Rival, comparison_table
 
-SHAPES = ((4, 61, 67), (4, 301, 299), (501, 499), (3001, 2999))
+SHAPES = ((4, 61, 67), (4, 181, 179), (501, 499), (3001, 2999))
 
 
 def time_anomalies(watch, shape):

@@ -19,9 +19,9 @@ def run(watch):
     threads = {"threads": watch.threads}
     for name, shape, settings in (
         ("ao", (2, 20, 3, 33, 33), {"sequences": 20, "frames": 3, "image_size": 33, **threads}),
-        ("ao", (2, 256, 25, 64, 64), {"sequences": 256, **threads}),
+        ("ao", (2, 128, 25, 64, 64), {"sequences": 128, **threads}),
         ("ct", (2, 20, 128, 128), {"scans": 20}),
-        ("ct", (2, 1000, 128, 128), {"scans": 1000}),
+        ("ct", (2, 400, 128, 128), {"scans": 400}),
         ("adi", (60, 96, 96), {}),
         ("field", (101, 101), {"shape": 101}),
         ("field", (2001, 2001), {"shape": 2001}),
