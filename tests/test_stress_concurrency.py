@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import pickle
+import subprocess
 import sys
 import threading
 import warnings
@@ -108,11 +109,14 @@ def assert_as_expected(expected, feature, result=None):
 
 
 def shared_state():
+    from rasterio.env import get_gdal_config
+
     return {
         "BLAS": sorted((one["filepath"], one["num_threads"]) for one in threadpool_info()),
         "warnings": list(warnings.filters),
         "errstate": np.geterr(),
         "matplotlib": {key: value for key, value in dict.items(mpl.rcParams) if key != "backend"},
+        "GDAL": get_gdal_config("GDAL_CACHEMAX"),
         "threads": threading.active_count(),
     }
 
@@ -140,6 +144,28 @@ def test_one_feature_in_several_threads(expected, feature):
 def test_every_feature_at_once(expected):
     with restless(), ThreadPoolExecutor(len(FEATURES)) as pool:
         [*pool.map(partial(assert_as_expected, expected), FEATURES)]
+
+
+@pytest.mark.usefixtures("expected")
+def test_first_calls_in_several_threads():
+    """Each imports what it needs while the others do, so this takes a new interpreter."""
+    code = """
+from concurrent.futures import ThreadPoolExecutor
+import prewhiten as pw
+calls = [
+    lambda: pw.fit("a.fits", "p.tif", measured=True, roi="0:8,0:8"),
+    lambda: pw.load("w.npz").score("a.npy"),
+    lambda: pw.write_report(pw.evaluate("a.npy", "p.npy", read_noise=1, trials=99), "first"),
+    lambda: pw.scan("cube.npy", "psf.npy", angles="angles.npy", center=(16, 16)),
+    lambda: pw.find_anomalies("fine.tif"),
+    lambda: pw.fuse("coarse.tif", "fine.tif"),
+    lambda: pw.simulate.field(32),
+    lambda: pw.roc([1, 2, 4], [3, 5, 6]),
+]
+[*ThreadPoolExecutor(len(calls)).map(lambda call: call(), calls)]
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=300)
+    assert (done.returncode, done.stderr) == (0, ""), done.stderr
 
 
 def test_threads_share_one_observer(expected):
@@ -193,13 +219,20 @@ def test_a_fork_waits_for_a_figure_that_is_being_drawn():
 @pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 @pytest.mark.parametrize("start", ["fork", "spawn"])
 def test_results_and_errors_come_back_from_a_pool(expected, start):
-    features = [*FEATURES.keys() - {"anomalies"}] if start == "fork" else ["fit", "evaluate"]
+    features = [*FEATURES] if start == "fork" else ["fit", "evaluate"]
     with ProcessPoolExecutor(2, multiprocessing.get_context(start)) as pool:
         for feature, result in zip(features, pool.map(result_of, features), strict=True):
             assert_as_expected(expected, feature, result)
         scores = pool.submit(result_of("fit").score, "a.fits").result()
         np.testing.assert_allclose(scores, expected["score"])
         assert isinstance(pool.submit(prewhiten.load, "lost.npz").exception(), prewhiten.InputError)
+
+
+@pytest.mark.usefixtures("expected")
+def test_pickled_anomalies_keep_their_image():
+    copy = pickle.loads(pickle.dumps(prewhiten.find_anomalies("fine.tif")))
+    window = copy.image.read(slice(5, 9), slice(2, 30))
+    assert np.array_equal(window[0], tifffile.imread("fine.tif")[5:9, 2:30])
 
 
 @pytest.mark.usefixtures("expected")

@@ -418,6 +418,20 @@ def test_an_input_with_the_name_of_an_observers_file():
     assert os.listdir("out") == ["hotelling.npz"]  # noqa: PTH208
 
 
+def test_python_keeps_what_it_read(monkeypatch):
+    np.savetxt("scores.csv", np.arange(16) // 2, "%d")
+    observer = prewhiten.fit("a.npy", "p.npy", read_noise=1)
+    evaluation = prewhiten.evaluate("a.npy", "p.npy", read_noise=1, trials=50, groups="scores.csv")
+    Path("other").mkdir()
+    monkeypatch.chdir("other")
+    before = contents("..")
+    with pytest.raises(prewhiten.InputError, match="also an input"):
+        observer.save("../p.npy")
+    with pytest.raises(prewhiten.InputError, match="also an input"):
+        prewhiten.write_report(evaluation, "..")
+    assert contents("..") == before
+
+
 def test_inputs_and_outputs_may_share_a_folder():
     Path("cases").mkdir()
     shutil.copy("a.npy", "cases")

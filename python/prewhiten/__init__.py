@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from prewhiten.errors import InputError
+from prewhiten.turns import process_settings
 
 __version__ = "0.2.0"
 
@@ -74,11 +75,12 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name == "simulate":
-        return import_module("prewhiten.simulate")
-    if name in _HOMES:
-        return getattr(import_module(f"prewhiten.{_HOMES[name]}"), name)
-    raise AttributeError(f"module 'prewhiten' has no attribute {name!r}")
+    if name not in __all__:
+        raise AttributeError(f"module 'prewhiten' has no attribute {name!r}")
+    with process_settings:  # on Python 3.14, threads that enter SciPy by two ways can deadlock
+        module = import_module(f"prewhiten.{_HOMES.get(name, name)}")
+    globals()[name] = value = module if name == "simulate" else getattr(module, name)
+    return value
 
 
 def __dir__() -> list[str]:

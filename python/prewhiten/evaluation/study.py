@@ -16,6 +16,7 @@ from prewhiten.evaluation.ideal import ideally_trained
 from prewhiten.evaluation.localisation import checked_radius, require_room, search
 from prewhiten.evaluation.results import Evaluation, RegionComparison, Result
 from prewhiten.evaluation.trials import noisy_scores, read_noise_root, trials_per_case
+from prewhiten.io.atomic import input_paths
 from prewhiten.io.region import RegionLike
 from prewhiten.io.sources import Source
 from prewhiten.observers import (
@@ -134,7 +135,13 @@ def evaluate(
         }
         if radius is not None:
             described["localize"] = radius
-        return _run(team, plan, datasets, [*models.values()], radius, described)
+        evaluation = _run(team, plan, datasets, [*models.values()], radius, described)
+        inputs = input_paths(
+            absent, present, *(test or ()), *(versus or ()), signal, read_noise, groups
+        )
+        for result in evaluation.results:
+            result.fitted.inputs = inputs
+        return evaluation
 
     return with_team(program, comm, threads=threads, memory=memory, shared_files=shared_files)
 

@@ -11,9 +11,20 @@ from prewhiten.io.formats import has_known_suffix, is_dicom
 from prewhiten.io.scratch import publish, require_space, scratch_for, side_files
 from prewhiten.io.sources import split_source
 
-__all__ = ["require_writable", "require_writable_folder", "staged_file", "staged_folder"]
+__all__ = [
+    "input_paths",
+    "require_writable",
+    "require_writable_folder",
+    "staged_file",
+    "staged_folder",
+]
 
 Place = str | os.PathLike[str]
+
+
+def input_paths(*sources: object) -> list[str]:
+    """Those that name files, to be protected later from whatever the working folder is then."""
+    return [str(Path(one).absolute()) for one in sources if isinstance(one, str | os.PathLike)]
 
 
 def require_writable(path: Place, inputs: Iterable[object] = ()) -> None:

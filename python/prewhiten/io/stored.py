@@ -21,10 +21,11 @@ def first_place(mask: NDArray[np.bool_]) -> tuple[int, ...]:
 
 def physical(stored: NDArray[Any], scale: float, offset: float) -> Floats:
     """What stored values stand for, as a new array."""
-    floats = stored.astype(np.float64, order="C")
-    if (scale, offset) != (1, 0):
-        floats *= scale
-        floats += offset
+    with np.errstate(invalid="ignore", over="ignore"):  # callers look for what is not finite
+        floats = stored.astype(np.float64, order="C")
+        if (scale, offset) != (1, 0):
+            floats *= scale
+            floats += offset
     return floats
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from prewhiten.errors import InputError
+from prewhiten.io.atomic import input_paths
 from prewhiten.io.region import RegionLike
 from prewhiten.io.sources import Source
 from prewhiten.observers.fitted import Method
@@ -99,7 +100,9 @@ def fit(
             team, classes, request.own_bytes(team, training), pixel_run_bytes(classes)
         )
         training = replace(training, absent=first, present=others[0] if others else None)
-        return fit_observer(team, request, training)
+        fitted = fit_observer(team, request, training)
+        fitted.inputs = input_paths(absent, present, signal, read_noise)
+        return fitted
 
     return with_team(program, comm, threads=threads, memory=memory, shared_files=shared_files)
 

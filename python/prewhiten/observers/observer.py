@@ -55,6 +55,7 @@ class Observer:
         self.region = region
         self.provenance = provenance or {}
         self._covariance = covariance
+        self.inputs: list[str] = []  # files that save must not replace; no observer file has them
 
     def __repr__(self) -> str:
         within = f" in {self.region}" if self.region else ""
@@ -154,7 +155,7 @@ class Observer:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write an observer file (.npz), or the bare template (.npy or .fits)."""
-        with staged_file(path) as scratch:
+        with staged_file(path, self.inputs) as scratch:
             self.write(scratch)
 
     def write(self, path: Path) -> None:

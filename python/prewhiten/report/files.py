@@ -53,7 +53,10 @@ def write_report(result: Evaluation | Scan, folder: str | os.PathLike[str]) -> P
         raise InputError(
             f"The result is a {type(result).__name__}; give what evaluate, demo or scan returned."
         )
-    inputs = [*(one["name"] for one in result.method["read"]), *result.method.get("inputs", ())]
+    if isinstance(result, Scan):
+        inputs = [*(one["name"] for one in result.method["read"]), *result.method["inputs"]]
+    else:
+        inputs = result.results[0].fitted.inputs
     with staged_folder(folder, inputs) as scratch:
         if isinstance(result, Scan):
             write_scan(scratch, result)

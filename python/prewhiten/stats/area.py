@@ -110,6 +110,7 @@ def _score_limit(auc: float, absent: int, present: int, critical: float) -> floa
 
     The error is Hanley and McNeil's (1982), which needs only A and the number of cases.
     """
+    import scipy.special  # noqa: F401  (first, or Python 3.14's threads may deadlock in SciPy)
     from scipy.optimize import brentq
 
     def overshoot(a: float) -> float:

@@ -104,6 +104,7 @@ def _whitener(deviations: Floats) -> Floats:
 
 def _noncentrality(f: float, channels: int, k: int, below: float) -> float:
     """Where the distribution function at `f` falls to `below`; 0 if it starts lower."""
+    import scipy.special  # noqa: F401  (first, or Python 3.14's threads may deadlock in SciPy)
     from scipy.optimize import brentq
     from scipy.special import chdtri, ncfdtr
 

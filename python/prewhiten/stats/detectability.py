@@ -142,6 +142,7 @@ def _upper_noncentrality(t: float, freedom: float) -> float:
     It is the upper `TAIL` point of tS + Z, with S = sqrt(χ² / freedom) and Z normal. Adding the
     two terms' margins in quadrature brackets it, and is all that a large t needs.
     """
+    import scipy.special  # noqa: F401  (first, or Python 3.14's threads may deadlock in SciPy)
     from scipy.optimize import brentq
     from scipy.special import chdtri, nctdtr
 

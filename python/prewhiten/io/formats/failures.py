@@ -1,8 +1,6 @@
 """How whatever a library raises, warns or logs about a file becomes one message."""
 
 import logging
-import os
-import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,14 +8,9 @@ from pathlib import Path
 
 from prewhiten.errors import InputError
 from prewhiten.io.limits import too_large
+from prewhiten.turns import process_settings
 
 __all__ = ["held_log", "reading"]
-
-# Filters on warnings and logs belong to the whole process, so threads open files in turn.
-_turn = threading.RLock()
-os.register_at_fork(
-    before=_turn.acquire, after_in_parent=_turn.release, after_in_child=_turn.release
-)
 
 
 @contextmanager
@@ -27,7 +20,7 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         raise InputError(f"{path} is empty (0 bytes); copy or save it again.")
     try:
         # Real headers often bend their standard. Data that is cut short still raises.
-        with _turn, warnings.catch_warnings(action="ignore"):
+        with process_settings, warnings.catch_warnings(action="ignore"):
             yield
     except InputError, ModuleNotFoundError, PermissionError:
         raise

@@ -4,12 +4,14 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from prewhiten.arrays import Indices
+from prewhiten.turns import process_settings
 
 __all__ = ["Array", "Georeferencing", "Raster", "block_cache"]
 
@@ -50,6 +52,11 @@ class Raster:
     labels: dict[str, tuple[Any, ...]] = field(default_factory=dict)
     has_mask: bool = False
     is_flat: bool = False  # whether the source is one band, with no axis for bands
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the pixels, since an open file cannot go to another process."""
+        whole = self.stored(slice(0, self.shape[1]), slice(0, self.shape[2]))
+        return vars(self) | {"stored": partial(_window, whole)}
 
     @property
     def may_have_gaps(self) -> bool:
@@ -95,13 +102,31 @@ class Raster:
             yield stored == float(_COMMON_FILL)
 
 
+def _window(whole: Array, rows: slice, columns: slice) -> Array:
+    return whole[:, rows, columns]
+
+
+_cache_sizes: list[int] = []  # GDAL's own, and then each caller's
+
+
 @contextmanager
 def block_cache(size: int, rasters: Sequence[Raster]) -> Iterator[None]:
     """Hold GDAL's cache to `size` bytes, if these rasters use it. Its default is 5% of memory."""
     if not any(raster.labels or raster.georeferencing for raster in rasters):
         yield
         return
-    import rasterio
+    from rasterio.env import Env, get_gdal_config, set_gdal_config
 
-    with rasterio.Env(GDAL_CACHEMAX=size):
-        yield
+    # The cache belongs to the process: overlapping callers add up, and the last restores it.
+    with process_settings:
+        if not _cache_sizes:
+            _cache_sizes.append(get_gdal_config("GDAL_CACHEMAX"))
+        _cache_sizes.append(size)
+        set_gdal_config("GDAL_CACHEMAX", sum(_cache_sizes[1:]))
+    try:
+        with Env():
+            yield
+    finally:
+        with process_settings:
+            del _cache_sizes[_cache_sizes.index(size, 1)]
+            set_gdal_config("GDAL_CACHEMAX", sum(_cache_sizes[1:]) or _cache_sizes.pop())
