@@ -87,7 +87,8 @@ def _fraction_above(scores: Floats, threshold: float) -> float:
 
 def _influence(scores: Floats, threshold: float) -> Floats:
     """What each score adds to the error of the fraction above `threshold`."""
-    return ((scores > threshold) - _fraction_above(scores, threshold)) / scores.size
+    influence: Floats = (scores > threshold) - _fraction_above(scores, threshold)
+    return influence / scores.size
 
 
 def _correlation(first: Uncertainty, second: Uncertainty, of_sum: Uncertainty) -> float:

@@ -72,7 +72,8 @@ class Discs(NamedTuple):
         even[:, 0] /= 2
         even[:, :, 0] /= 2
         squares = self.transforms[:, : even.shape[1], : even.shape[2]] ** 2
-        return squares.reshape(len(squares), -1) @ even.reshape(len(even), -1).T
+        sums: Singles = squares.reshape(len(squares), -1) @ even.reshape(len(even), -1).T
+        return sums
 
 
 def disc_batches(shape: tuple[int, int]) -> list[Discs]:
@@ -98,7 +99,7 @@ def _transforms(shape: tuple[int, int], diameters: Floats, blurs: Floats) -> Sin
     fy, fx = (np.fft.rfftfreq(size) for size in shape)
     f = np.maximum(np.hypot(fy[:, None], fx), 1e-9)
     blurring = np.exp(np.maximum(-2 * (math.pi * blurs * f) ** 2, _FAINTEST))
-    quadrant = (blurring * j1(math.pi * diameters * f) / f).astype(np.float32)
+    quadrant: Singles = (blurring * j1(math.pi * diameters * f) / f).astype(np.float32)
     # A disc that is centred between two pixels has nothing at the Nyquist frequency.
     quadrant[:, (shape[0] + 1) // 2 :] = quadrant[:, :, (shape[1] + 1) // 2 :] = 0
     rows = np.arange(shape[0])

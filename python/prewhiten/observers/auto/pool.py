@@ -47,7 +47,7 @@ class Selection(NamedTuple):
 
     def expand(self, weights: Floats) -> Floats:
         """The template that gives the same scores as `weights` (frames, channels)."""
-        template = weights[:, len(self.pixels) :] @ self.boxes.T
+        template: Floats = weights[:, len(self.pixels) :] @ self.boxes.T
         template[:, self.pixels] += weights[:, : len(self.pixels)]
         return template
 
