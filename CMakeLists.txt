@@ -29,6 +29,7 @@ add_library(prewhiten SHARED
   csrc/host/reader.c
   csrc/host/score.c
   csrc/host/solver.c
+  csrc/host/threads.c
   csrc/host/tiles.c
   csrc/host/trials.c
   csrc/host/turn.c)

@@ -34,7 +34,7 @@ INPUTS = (
     ((2000, 7, 61, 61), np.float64),
     ((2000, *PAPER[1:]), np.float64),
 )
-TOLERANCE = 1e-9
+TOLERANCE = 1e-8  # the float64 peers do not refine, and are themselves off by up to 1e-9
 _LONG_WORK = 1e10  # multiplications, beyond which one thread and narrow blocks never win
 
 

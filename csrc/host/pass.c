@@ -1,14 +1,14 @@
 #include "pass.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
 #include "backends.h"
+#include "threads.h"
 
 /* Starting a thread takes about as long as reading this many values. */
-static const double THREAD_COST = 2e5;
+static const double THREAD_COST = 1e5;
 static const size_t HUGE_PAGE = 1 << 21;
 
 static int is_valid(const pw_ensemble *ensemble) {
@@ -83,47 +83,8 @@ void pw_bound_memory(pw_pass *pass, const pw_factor *factor, int64_t columns, in
     pass->workers = (int)pw_min(pass->workers, pw_max(1, room / each));
 }
 
-typedef struct {
-    pw_status (*work)(void *job, int worker);
-    void *job;
-    int worker;
-    int has_thread;
-    pthread_t thread;
-    pw_status status;
-} worker_slot;
-
-static void *run_slot(void *argument) {
-    worker_slot *slot = argument;
-    slot->status = slot->work(slot->job, slot->worker);
-    return NULL;
-}
-
-static pw_status run_on_threads(const pw_pass *pass, pw_status (*work)(void *job, int worker),
-                                void *job) {
-    worker_slot *slots = calloc((size_t)pass->workers, sizeof *slots);
-    if (!slots) return PW_NO_MEMORY;
-    for (int i = 0; i < pass->workers; i++) {
-        worker_slot *slot = &slots[i];
-        slot->work = work;
-        slot->job = job;
-        slot->worker = i;
-        slot->has_thread = i > 0 && pthread_create(&slot->thread, NULL, run_slot, slot) == 0;
-    }
-    /* The caller does the first share, and any for which the system refused a thread. */
-    pw_status status = PW_OK;
-    for (int i = 0; i < pass->workers; i++) {
-        if (slots[i].has_thread)
-            pthread_join(slots[i].thread, NULL);
-        else
-            run_slot(&slots[i]);
-        if (status == PW_OK) status = slots[i].status;
-    }
-    free(slots);
-    return status;
-}
-
 pw_status pw_run_workers(pw_pass *pass, pw_status (*work)(void *job, int worker), void *job) {
-    if (!pass->offload) return run_on_threads(pass, work, job);
+    if (!pass->offload) return pw_run_on_threads(pass->workers, work, job);
     pass->device = pass->offload->open();
     if (!pass->device) return PW_NO_MEMORY;
     pw_status status = pass->offload->status(pass->device);

@@ -11,7 +11,7 @@ from prewhiten.arrays import Floats
 from prewhiten.io.ensemble import Ensemble
 from prewhiten.io.slab import Slab
 from prewhiten.parallel import Job, Loader, Part, Task, Team
-from prewhiten.parallel.slabs import pixel_runs, slab_part
+from prewhiten.parallel.slabs import is_in_place, pixel_runs, slab_part
 
 __all__ = ["MANY_CASES", "Factor", "Gram", "Vectors", "is_wide", "object_means", "whitened_columns"]
 
@@ -70,10 +70,10 @@ class Factor:
         self.columns, self.pixels = sum(self.counts), terms[0].pixels
         self.vectors = Vectors(np.empty((len(terms), self.pixels)), np.empty(self.pixels))
         self._kept, self._read_together = kept, [*terms, passing] if passing else terms
-        # Where the kernels can read every case in place, a pass is a single call.
-        self._whole = None
-        if team.ranks == 1 and all(one.stored.is_resident for one in self._read_together):
-            self._whole, team.tasks = self.vectors.factor([term.slab() for term in terms]), [1]
+        self._slabs, self._whole = [], None
+        if is_in_place(team, self._read_together):
+            self._slabs, team.tasks = [term.slab() for term in terms], [1]
+            self._whole = self.vectors.factor(self._slabs)
 
     @cached_property
     def _runs(self) -> list[slice]:
@@ -94,13 +94,16 @@ class Factor:
         squares = np.empty(self.pixels) if scatter else None
 
         def collect(index: int, result: Any) -> None:
-            run = self._runs[index]
+            run = slice(None) if self._whole else self._runs[index]
             means[:, run], difference[run], found = result
             if squares is not None:
                 squares[run] = found
 
-        tasks = [Task([part], (scatter,)) for part in self._parts]
-        self.team.run(Job("Averaging", _find_moments, tasks, collect, pinned=True))
+        if self._whole:
+            collect(0, _moments(self.team.engine, self._slabs, scatter))
+        else:
+            tasks = [Task([part], (scatter,)) for part in self._parts]
+            self.team.run(Job("Averaging", _slab_moments, tasks, collect, pinned=True))
         for term, mean in zip(self.terms, means, strict=True):
             term.require_finite(mean)
         return means, difference, squares
@@ -217,8 +220,11 @@ def _average_objects(engine: native.Engine, _: Floats, parts: list[Loader], obje
     return images
 
 
-def _find_moments(engine: native.Engine, _: Floats, parts: list[Loader], scatter: bool) -> Any:
-    slabs = parts[0]()
+def _slab_moments(engine: native.Engine, _: Floats, parts: list[Loader], scatter: bool) -> Any:
+    return _moments(engine, parts[0](), scatter)
+
+
+def _moments(engine: native.Engine, slabs: Sequence[Slab], scatter: bool) -> Any:
     squares = [np.empty(slab.cases.pixels) if scatter else None for slab in slabs]
     means = [native.moments(engine, s.cases, out) for s, out in zip(slabs, squares, strict=True)]
     with np.errstate(over="ignore"):

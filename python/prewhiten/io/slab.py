@@ -1,6 +1,7 @@
 """The same run of pixels from some cases: what one task works on."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -22,7 +23,7 @@ class Slab:
     scale: float
     offset: float
 
-    @property
+    @cached_property
     def cases(self) -> native.Cases:
         return native.Cases(self.stored, self.chosen, self.scale, self.offset)
 

@@ -15,7 +15,7 @@ from prewhiten.progress import track
 __all__ = ["Engine", "available_backends", "backend_note"]
 
 # A call that costs less than reading this many values ends in milliseconds, and is made directly.
-_QUICK_COST = 1e7
+_QUICK_COST = 6e7
 _POLL_SECONDS = 0.05
 
 

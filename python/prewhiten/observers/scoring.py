@@ -9,7 +9,7 @@ from prewhiten import native
 from prewhiten.arrays import Floats
 from prewhiten.io.ensemble import Ensemble
 from prewhiten.parallel import Job, Loader, Part, Task, Team
-from prewhiten.parallel.slabs import case_runs, slab_part
+from prewhiten.parallel.slabs import case_runs, is_in_place, slab_part
 
 __all__ = ["score_cases", "score_runs"]
 
@@ -23,6 +23,13 @@ def score_runs(
     arguments: Callable[[slice], tuple[Any, ...]] = lambda _run: (),
 ) -> Floats:
     """Join ``kernel(engine, cases, templates, *arguments(run))`` for each run of cases."""
+    if is_in_place(team, [ensemble]):
+        return kernel(
+            team.engine,
+            ensemble.slab().cases,
+            templates,
+            *arguments(slice(0, ensemble.chosen.size)),
+        )
     cases, runs = ensemble.flattened(), case_runs(team, ensemble)
     shared = Part(lambda _: templates, templates.nbytes, kept=True)
     tasks = [Task([slab_part([cases[run]]), shared], (kernel, *arguments(run))) for run in runs]

@@ -11,7 +11,15 @@ from prewhiten.native import Engine
 from prewhiten.parallel.memory import available_memory, size_text
 from prewhiten.parallel.team import Part, Team
 
-__all__ = ["case_bytes", "case_runs", "pixel_run_bytes", "pixel_runs", "settle", "slab_part"]
+__all__ = [
+    "case_bytes",
+    "case_runs",
+    "is_in_place",
+    "pixel_run_bytes",
+    "pixel_runs",
+    "settle",
+    "slab_part",
+]
 
 PIXEL_UNIT = 256  # the kernels' block
 _CACHED_SLAB_BYTES = 12 << 20
@@ -55,6 +63,11 @@ def settle(
     team.room -= on_disk
     # Ranks that share a folder each read their own slabs, so the master need not read it all.
     return [one if team.shares_files and one.stored.files else one.resident() for one in ensembles]
+
+
+def is_in_place(team: Team, ensembles: Sequence[Ensemble]) -> bool:
+    """Whether the kernels can read every case where it lies, so that a pass is a single call."""
+    return team.ranks == 1 and all(one.stored.is_resident for one in ensembles)
 
 
 def _bytes_moved(team: Team, ensemble: Ensemble) -> int:
