@@ -12,7 +12,6 @@ INLINE void add_rows(int count, const double *const *rows, ptrdiff_t width, doub
                      double *restrict lows) {
     for (ptrdiff_t p = 0; p < width; p += LANES) {
         vec high = vec_load(highs + p), low = vec_load(lows + p);
-        EACH(l, count, prefetch_pixel(rows[l + PW_LOOKAHEAD], p));
         EACH(l, count, const vec value = vec_load(rows[l] + p), leading = vec_leading_half(value);
              high += leading; low += value - leading);
         vec_store(highs + p, high);

@@ -1,6 +1,7 @@
 """Long exposures: each case of an ensemble, summed over its frames."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +19,7 @@ __all__ = ["long_exposures"]
 @dataclass(frozen=True, eq=False)
 class _Sums(LazyArray):
     sequences: Ensemble
+    threads: int
 
     def read_into(self, run: NDArray[Any], start: int) -> None:
         """The run must lie within one case."""
@@ -32,16 +34,28 @@ class _Sums(LazyArray):
         sequences.require_finite(run)
 
     def load(self) -> NDArray[Any]:
-        sums = np.empty((self.sequences.chosen.size, *self.shape[-2:]))
-        with np.errstate(invalid="ignore", over="ignore"):
-            for chunk in track(self.sequences.chunks(), "Summing frames"):
-                self.sequences.read(chunk).sum(axis=1, out=sums[chunk])
+        sequences = self.sequences.flattened()
+        sums, chunks = np.empty((len(sequences), *self.shape[-2:])), sequences.chunks()
+
+        @np.errstate(invalid="ignore", over="ignore")
+        def add_frames(chunk: slice) -> None:
+            stored, total = sequences.stored, sums[chunk]
+            sequences[chunk].slab().alone().sum(axis=1, dtype=np.float64, out=total)
+            if (stored.scale, stored.offset) != (1, 0):
+                total[...] = total * stored.scale + sequences.frames * stored.offset
+
+        # Only arrays in memory are summed side by side; files are read in turn.
+        with ThreadPoolExecutor(self.threads if sequences.stored.is_resident else 1) as pool:
+            for _ in track(pool.map(add_frames, chunks), "Summing frames", len(chunks)):
+                pass
         self.sequences.require_finite(sums)
         return sums.reshape(self.shape)
 
 
-def long_exposures(ensemble: Ensemble, room: int) -> Ensemble:
+def long_exposures(ensemble: Ensemble, room: int, threads: int) -> Ensemble:
     """The sums are made at once if they fit in `room` bytes, and else whenever they are read."""
-    sums = _Sums((*ensemble.chosen.shape, *ensemble.image_shape), np.dtype(np.float64), ensemble)
+    sums = _Sums(
+        (*ensemble.chosen.shape, *ensemble.image_shape), np.dtype(np.float64), ensemble, threads
+    )
     values = sums.load() if sums.nbytes <= room else sums
     return Ensemble.of(Stored(f"{ensemble.name}, summed over frames,", values), case_axes=2)

@@ -29,7 +29,7 @@ class Slab:
 
     def transposed(self, mean: Floats, whitener: Floats) -> native.Cases:
         """Each pixel as a case, whose values are ``whitener * (value - mean)`` for these cases."""
-        pixels = self._alone().reshape(len(self.chosen), 1, 1, -1).T
+        pixels = self.alone().reshape(len(self.chosen), 1, 1, -1).T
         scaling = self.scale * whitener, (self.offset - mean) * whitener
         return native.Cases(pixels, np.arange(len(pixels)), *scaling)
 
@@ -38,13 +38,15 @@ class Slab:
 
     def floats(self) -> Floats:
         """The values, as a new array (cases, pixels)."""
-        return physical(self._alone(), self.scale, self.offset).reshape(len(self.chosen), -1)
+        return physical(self.alone(), self.scale, self.offset).reshape(len(self.chosen), -1)
 
-    def _alone(self) -> NDArray[Any]:
-        leading = self.stored.shape[:-3]
-        if leading == self.chosen.shape and np.array_equal(self.chosen, np.arange(leading[0])):
-            return np.ascontiguousarray(self.stored)
+    def alone(self) -> NDArray[Any]:
+        """The stored values of the chosen cases: a view, if those are consecutive."""
+        leading, first, count = self.stored.shape[:-3], self.chosen[0], len(self.chosen)
+        if len(leading) == 1 and np.array_equal(self.chosen, np.arange(first, first + count)):
+            return self.stored[first : first + count]
         return np.asarray(self.stored[np.unravel_index(self.chosen, leading)])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Slab, (self._alone(), np.arange(len(self.chosen)), self.scale, self.offset)
+        values = np.ascontiguousarray(self.alone())
+        return Slab, (values, np.arange(len(values)), self.scale, self.offset)

@@ -33,7 +33,7 @@ def hotelling(team: Team, training: Training, method: Method) -> Fitted:
 
 
 def spatial_hotelling(team: Team, training: Training, method: Method) -> Fitted:
-    summed = training.long_exposure(team.room // 2)
+    summed = training.long_exposure(team.room // 2, team.engine.threads)
     if training.absent.is_sequence:  # the covariance keeps any sums that were made
         made = (one.stored for one in (summed.absent, summed.present) if one)
         team.room -= sum(sums.values.nbytes for sums in made if sums.is_resident)

@@ -114,14 +114,16 @@ class Training:
         noise: Floats = np.sqrt(np.mean(self.read_noise**2, axis=0))
         return noise
 
-    def long_exposure(self, room: int) -> Self:
+    def long_exposure(self, room: int, threads: int) -> Self:
         """The frames summed on the chip, and so read out once. They may take `room` bytes."""
         if not self.absent.is_sequence:
             return self
         return replace(
             self,
-            absent=long_exposures(self.absent, room // 2),
-            present=None if self.present is None else long_exposures(self.present, room // 2),
+            absent=long_exposures(self.absent, room // 2, threads),
+            present=None
+            if self.present is None
+            else long_exposures(self.present, room // 2, threads),
             signal=None if self.signal is None else self.signal.sum(axis=0),
             read_noise=self.long_exposure_noise,
         )
