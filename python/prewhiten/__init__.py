@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from prewhiten.errors import InputError
 from prewhiten.turns import process_settings
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 if TYPE_CHECKING:
     from prewhiten import simulate
