@@ -337,6 +337,35 @@ class TestOtherFiles:
             Path("given", name).symlink_to(f"../private/{name}")
         assert np.array_equal(read_floats("given/a.mhd", "")[1], CASES)
 
+    @pytest.mark.parametrize(
+        ("header", "write", "data"),
+        [("a.mhd", raw_data, "values.raw"), ("a.h5", virtual, "values.h5")],
+    )
+    @pytest.mark.parametrize("keeps_suffix", [True, False])
+    def test_data_under_version_control(self, header, write, data, keeps_suffix):
+        """git-annex keeps suffixes, and may leave a small header in place. DVC does neither."""
+        write(f"given/{header}", data)
+        for number, name in enumerate([data] if keeps_suffix else [data, header]):
+            kept = Path(f".store/{number}", name if keeps_suffix else "0f3a").absolute()
+            kept.parent.mkdir(parents=True)
+            Path("given", name).rename(kept)
+            Path("given", name).symlink_to(kept)
+        assert np.array_equal(read_floats(f"given/{header}", "")[1], CASES)
+
+    def test_but_no_link_to_any_other_file(self):
+        Path("private/values.raw").rename("private/letter")
+        Path("given/a.raw").symlink_to("../private/letter")
+        raw_data("given/inner/a.mhd", "a.raw")
+        Path("given/a.mhd").symlink_to("inner/a.mhd")
+        with pytest.raises(InputError, match="outside its own folder"):
+            read_floats("given/a.mhd", "")
+
+    @pytest.mark.parametrize("write", [linked, virtual])
+    @pytest.mark.parametrize("folder", ["{}/gone", "given"])
+    def test_hdf5_files_are_sought_where_the_library_seeks_them(self, write, folder):
+        write("given/a.h5", f"{folder.format(Path.cwd())}/values.h5")
+        assert np.array_equal(read_floats("given/a.h5:cases", "")[1], CASES)
+
     def test_nor_through_a_matlab_file(self):
         mat73("given/a.mat")
         with h5py.File("given/a.mat", "a") as file:

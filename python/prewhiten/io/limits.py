@@ -23,6 +23,7 @@ __all__ = [
 _ALWAYS_ALLOWED = 512 << 20  # bytes, however small the file
 _GREATEST_RATIO = 500  # measured images pack by 2 or 3, and zeros by 1000 or more
 _PIECE = 1 << 20
+_DATA_SUFFIXES = ".raw", ".zraw", ".h5", ".hdf5", ".nxs", ".tif", ".tiff"
 
 
 def require_likely(name: object, size: int, packed: int) -> None:
@@ -80,9 +81,12 @@ def beside(path: Path, name: str) -> Path:
     """The file that `path` refers to. Reading any other could put private data in a result."""
     other = path.parent / name
     # An unpacked archive can hold symbolic links, and a home folder holds hidden keys.
-    target, folders = other.resolve(), (path.parent.resolve(), path.resolve().parent)
-    routes = [target.relative_to(one).parts for one in folders if target.is_relative_to(one)]
-    if all(any(step.startswith(".") for step in route) for route in routes):
+    target, folder, own = other.resolve(), path.parent.resolve(), path.resolve()
+    if not (
+        _lies_in(target, folder)
+        or _lies_in(target, own.parent)
+        or (_lies_in(other.parent.resolve() / other.name, folder) and _is_kept(target, folder, own))
+    ):
         raise InputError(
             f"{path} refers to {name!r:.200}, which is hidden or outside its own folder, and so is "
             "never read. Put that file beside it, and refer to it by its name alone."
@@ -92,3 +96,20 @@ def beside(path: Path, name: str) -> Path:
             f"{path} keeps its values in {other!s:.500}, which does not exist; copy that file too."
         )
     return other
+
+
+def _lies_in(file: Path, folder: Path) -> bool:
+    """At any depth, with no hidden name on the way."""
+    return file.is_relative_to(folder) and not any(
+        step.startswith(".") for step in file.relative_to(folder).parts
+    )
+
+
+def _is_kept(target: Path, folder: Path, header: Path) -> bool:
+    """Whether a link in `folder` leads to its data, as those of git-annex and DVC do.
+
+    It must be named as image data is, or share with its `header` a store apart from that folder.
+    """
+    store = Path(os.path.commonpath([target, header]))
+    is_stored = not folder.is_relative_to(store) and _lies_in(target, store)
+    return is_stored or target.suffix.lower() in _DATA_SUFFIXES

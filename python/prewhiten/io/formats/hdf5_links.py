@@ -57,4 +57,9 @@ def source_files(dataset: Any, depth: int = 0) -> set[Path]:
 
 def _other(item: Any, name: str) -> Any:
     """The file stays open as long as something in it is in use."""
-    return h5py.File(beside(Path(item.file.filename), name), "r")
+    home, other = Path(item.file.filename), Path(name)
+    if other.is_absolute() and not other.exists():  # moved; the library too looks by name alone
+        name = other.name
+    elif not (home.parent / other).exists() and other.exists():  # and in the working folder
+        name = str(other.absolute())
+    return h5py.File(beside(home, name), "r")

@@ -39,7 +39,7 @@ _TYPES = {
 }
 _NEEDED = ("NDims", "DimSize", "ElementType", "ElementDataFile")
 _FIELD = re.compile(r"\s*(\w+)\s*[=:]\s*(.*)", re.DOTALL)
-_NUMBERED = re.compile(r"([^%]*%0?\d?[diu][^%]*?)((?: +\d+){0,3})")
+_NUMBERED = re.compile(r"([^%]*%[0.]?\d?[diu][^%]*?)((?: +\d+){0,3})")
 _LONGEST_LINE = 1 << 16
 _AT_THE_END = -1  # as a HeaderSize
 
@@ -123,7 +123,7 @@ def _values(
         raise ValueError(f"{kind} is not a type of number")
     is_big = header.says("BinaryDataByteOrderMSB", header.says("ElementByteOrderMSB"))
     dtype = np.dtype(_TYPES[kind]).newbyteorder(">" if is_big else "<")
-    size, skipped = prod(samples) * dtype.itemsize, int(fields.get("HeaderSize", 0))
+    size, skipped = prod(samples) * dtype.itemsize, int(float(fields.get("HeaderSize", 0)))
     is_plain = header.says("BinaryData", True) and not header.says("CompressedData")
     share, least = size // len(files), header.end * is_local
     stored_sizes = [file.stat().st_size for file in files]
