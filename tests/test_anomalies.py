@@ -253,6 +253,18 @@ def test_untagged_fill_is_nodata(where, fill):
     assert not np.isnan(find_anomalies(image, nodata=np.nan).score).any()
 
 
+@pytest.mark.parametrize("where", [np.s_[30:70, 130:180], np.s_[:, :20]])
+def test_saturated_targets_are_found_beside_fill_of_their_value(rng, where):
+    image = rng.normal(90, 8, (200, 200)).round().astype(np.uint8)
+    image[where] = image[99:102, 99:102] = image[149:152, 59:62] = 255
+    found = find_anomalies(image)
+    assert {(one.row, one.column) for one in found.anomalies[:2]} == {(100, 100), (150, 60)}
+    assert np.isnan(found.score[where]).all()
+    whole = found.image.read()
+    for part in (np.s_[66:101, 176:190], np.s_[100:101, 19:101]):
+        assert np.array_equal(found.image.read(*part)[0], whole[0][part], equal_nan=True)
+
+
 def test_a_border_of_zeros_beside_dark_ground_is_nodata():
     image = np.exp(simulate.field(200, noise=0.1))
     image[:20] = 0

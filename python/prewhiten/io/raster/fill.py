@@ -33,6 +33,7 @@ class Fill(NamedTuple):
     is_certain: bool  # else it may be data, such as saturated objects
     share: float  # of the pixels
     extent: int  # the longest side of a patch of it, up to that of a window
+    is_marker: bool  # no instrument gives it
 
     @property
     def is_customary(self) -> bool:
@@ -46,28 +47,57 @@ class Unfilled(NamedTuple):
 
 
 def without_fill(raster: Raster, widest: float = math.inf) -> Unfilled:
-    """Mask fill that is certain, or that has a patch over `widest` pixels across."""
+    """Mask fill that is certain, or that has a patch over `widest` pixels across.
+
+    Narrower patches away from the edges may be saturated objects. They stay, unless no instrument
+    gives their value.
+    """
     notes, doubtful = [], []
     if raster.footprint is not None:
         notes.append(f"The zeros around {raster.name} were taken for nodata.")
     for fill in _find_fills(raster):
         if fill.is_certain or fill.extent > widest:
-            raster = _masked(raster, fill.value)
+            has_objects = widest < math.inf and not fill.is_marker
+            raster = _masked(raster, fill.value, int(widest) if has_objects else 0)
             notes.append(
-                f"The value {fill.value:g} in {raster.name} was taken for nodata; if it is data, "
-                "set nodata to nan."
+                f"The value {fill.value:g} in {raster.name} was taken for nodata"
+                f"{', except in small patches' * has_objects}; if it is data, set nodata to nan."
             )
         else:
             doubtful.append(fill)
     return Unfilled(raster, notes, doubtful)
 
 
-def _masked(raster: Raster, value: float) -> Raster:
-    def window(rows: slice, columns: slice) -> Array:
+def _masked(raster: Raster, value: float, spared: int) -> Raster:
+    """Patches up to `spared` pixels across stay, unless they touch an edge."""
+
+    def window(*place: slice) -> Array:
+        # With this margin, a patch that reaches the rim is too wide, or at the image's edge.
+        rows, columns = (
+            slice(max(0, part.start - spared), min(size, part.stop + spared))
+            for part, size in zip(place, raster.shape[1:], strict=True)
+        )
         values = raster.stored(rows, columns)
-        return np.ma.masked_array(values, np.ma.getdata(values) == value)
+        is_fill = np.ma.getdata(values) == value
+        if spared and is_fill.any():
+            is_fill &= _wide_patches(is_fill.any(axis=0), spared)
+        inner = (
+            slice(part.start - outer.start, part.stop - outer.start)
+            for part, outer in zip(place, (rows, columns), strict=True)
+        )
+        masked: Array = np.ma.masked_array(values, is_fill)[:, *inner]
+        return masked
 
     return replace(raster, stored=window, has_mask=True)
+
+
+def _wide_patches(pixels: Array, widest: int) -> Array:
+    """Those over `widest` pixels across, or on the rim."""
+    labels = ndimage.label(pixels, np.ones((3, 3)))[0]
+    extents = (max(part.stop - part.start for part in one) for one in ndimage.find_objects(labels))
+    is_wide = np.array([False, *(extent > widest for extent in extents)])
+    is_wide[labels[[0, -1]]] = is_wide[labels[:, [0, -1]]] = True
+    return np.asarray(is_wide[labels] & pixels)
 
 
 def _find_fills(raster: Raster) -> list[Fill]:
@@ -111,7 +141,8 @@ def _fills_in(band: Floats, edges: list[Floats], kind: str) -> Iterator[Fill]:
         low, middle, high = np.quantile(sample, [0.1, 0.5, 0.9])
         gap, typical = float(np.abs(data - value).min()), abs(float(middle) - value)
         is_apart = gap > max(typical / 4, least_step)
-        is_certain = bool(is_apart and (value in _MARKERS or gap > _ABSURD * (high - low) > 0))
+        is_marker = bool(is_apart and (value in _MARKERS or gap > _ABSURD * (high - low) > 0))
+        is_certain = is_marker
         # A value that the data come close to must fill a whole side, and be 0.
         share = 0.1 if is_apart else 0.9 if value == 0 else math.inf
         if any(np.sum(edge == value) >= max(share * len(edge), _SHORTEST_BORDER) for edge in edges):
@@ -122,7 +153,7 @@ def _fills_in(band: Floats, edges: list[Floats], kind: str) -> Iterator[Fill]:
         if is_apart or is_certain:
             patches = ndimage.find_objects(ndimage.label(is_fill, _WITHIN_A_WINDOW)[0])
             extent = max(part.stop - part.start for patch in patches for part in patch)
-            yield Fill(value, is_certain, float(is_fill[is_known].mean()), extent)
+            yield Fill(value, is_certain, float(is_fill[is_known].mean()), extent, is_marker)
 
 
 def _is_measured(sample: Floats) -> bool:
