@@ -253,6 +253,7 @@ class TestMetaImage:
         [
             "s%02d.raw 1 12 1",
             "s%02d.raw",
+            "s%.2d.raw 1 12 1",
             "LIST\n" + "\n".join(f"s{n:02}.raw" for n in range(1, 13)),
         ],
     )
@@ -378,6 +379,19 @@ class TestHdf5:
     def test_a_dataset_that_was_never_written(self):
         hdf5("a.h5", None, shape=CASES.shape, dtype="f8")
         refused("a.h5", "no values were written")
+
+
+def test_matlab_cases_beside_a_string():
+    """MATLAB saves strings, tables and dates as objects of class 17, which have no sizes."""
+
+    def element(code, data):
+        return np.uint32([code, len(data)]).tobytes() + data + bytes(-len(data) % 8)
+
+    texts = b"".join(element(1, text) for text in (b"note", b"MCOS", b"string"))
+    mat5("a.mat", absent=as_matlab(CASES))
+    with Path("a.mat").open("ab") as stream:
+        stream.write(element(14, element(6, np.uint32([17, 0]).tobytes()) + texts))
+    check("a.mat", CASES)
 
 
 @pytest.mark.parametrize("save", [mat5, mat73])

@@ -4,18 +4,17 @@ A struct's field is named ``study.absent``. A list of images, which is a cell ar
 of a struct array, counts as their stack.
 """
 
-import io
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import numpy as np
-from scipy.io.matlab import loadmat, matfile_version, varmats_from_mat, whosmat
+from scipy.io.matlab import loadmat, matfile_version, whosmat
 
 from prewhiten.errors import InputError
 from prewhiten.io.formats.choice import pick_image
-from prewhiten.io.formats.matlab_elements import checked
+from prewhiten.io.formats.matlab_elements import variables
 from prewhiten.io.formats.values import require_bytes
 from prewhiten.io.limits import require_room
 from prewhiten.io.stored import Stored
@@ -24,7 +23,6 @@ __all__ = ["read"]
 
 _INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 _NUMERIC_CLASSES = {"double", "single", "logical", *_INTEGERS}
-_READ_CLASSES = {"cell", "struct", *_NUMERIC_CLASSES}
 
 
 class _Array(NamedTuple):
@@ -37,12 +35,10 @@ _Named = Iterator[tuple[str, _Array]]
 
 def read(path: Path, name: str, wanted: str | None) -> Stored:
     with path.open("rb") as stream:
-        if matfile_version(stream)[0] < 2:
-            variables = _variables(path, stream, wanted).items()
-            found = (
-                _classic(path, key, value) for key, value in variables if not key.startswith("__")
-            )
-            return _chosen(path, name, wanted, found)
+        if (version := matfile_version(stream)[0]) < 2:
+            own = (wanted or "").partition(".")[0]
+            pairs = variables(path, own) if version else _version_4(path, stream, own)
+            return _chosen(path, name, wanted, (_classic(path, *pair) for pair in pairs))
     import h5py
 
     from prewhiten.io.formats.hdf5_links import member
@@ -52,21 +48,12 @@ def read(path: Path, name: str, wanted: str | None) -> Stored:
         return _chosen(path, name, wanted, found)
 
 
-def _variables(path: Path, stream: IO[bytes], wanted: str | None) -> dict[str, Any]:
-    """Those of a file before version 7.3. Where one is wanted, it is the only one loaded."""
-    listed = {name: shape for name, shape, kind in whosmat(stream) if kind in _READ_CLASSES}
-    own = (wanted or "").partition(".")[0]
-    names = [own] if own in listed else [*listed]
-    if matfile_version(stream)[0] == 0:  # version 4, which has no compression
-        require_bytes(sum(math.prod(listed[name]) for name in names), path.stat().st_size)
-        return dict(loadmat(stream, variable_names=names))
-    variables = [(name, one) for name, one in varmats_from_mat(stream) if name in names]
-    found, size = {}, 0
-    for name, variable in variables:
-        size += len(plain := checked(path, variable.getvalue()))
-        require_room(path, [size], 1)
-        found[name] = loadmat(io.BytesIO(plain))[name]
-    return found
+def _version_4(path: Path, stream: IO[bytes], wanted: str) -> Iterable[tuple[str, Any]]:
+    """As `variables`. This version has no compression."""
+    listed = {name: shape for name, shape, kind in whosmat(stream) if kind in _NUMERIC_CLASSES}
+    names = [wanted] if wanted in listed else [*listed]
+    require_bytes(sum(math.prod(listed[name]) for name in names), path.stat().st_size)
+    return dict(loadmat(stream, variable_names=names)).items()
 
 
 def _chosen(path: Path, name: str, wanted: str | None, found: Iterator[_Named]) -> Stored:
@@ -78,7 +65,7 @@ def _chosen(path: Path, name: str, wanted: str | None, found: Iterator[_Named]) 
         )
     values = arrays[pick_image(path, {key: a.shape for key, a in arrays.items()}, wanted)].load()
     cases_first = values.transpose(*range(values.ndim - 1, 1, -1), 0, 1)
-    return Stored.of(name, np.ascontiguousarray(cases_first))
+    return Stored.of(name, cases_first.copy())
 
 
 def _classic(path: Path, name: str, value: Any) -> _Named:
