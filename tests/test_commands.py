@@ -79,6 +79,7 @@ def test_evaluate_then_roc(classes):
     curve = [row for row in rows("out/curves.csv") if row["observer"] == "hotelling"]
     x, y = (np.array([float(row[key]) for row in curve]) for key in list(curve[0])[1:])
     assert np.diff(x) @ (y[1:] + y[:-1]) / 2 == pytest.approx(expected.results[0].auc)
+    assert np.all((x[2:] > x[:-2]) & (y[2:] > y[:-2]))
     written = prewhiten.write_report(expected, "again").parent
     assert {one.name for one in written.iterdir()} == {one.name for one in Path("out").iterdir()}
     assert rows(written / "results.csv") == rows("out/results.csv")

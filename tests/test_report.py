@@ -2,6 +2,7 @@
 
 import base64
 import csv
+import inspect
 import io
 import math
 import subprocess
@@ -373,3 +374,15 @@ def test_an_insert_too_faint_for_the_mean_image_shows_in_the_difference(rng):
     )
     red, _, blue = drawn[len(drawn) // 2, round(150 * (0.6 + 5.5 + 3.9 / 2))]
     assert red > blue + 40
+
+
+def test_the_signature_of_write_report_can_be_inspected():
+    assert [*inspect.signature(prewhiten.write_report).parameters] == ["result", "folder"]
+
+
+def test_bare_scores_and_output_folders_need_no_c_library():
+    program = (
+        "import sys, prewhiten.io.atomic, prewhiten.report.account, prewhiten.report.text\n"
+        "sys.exit('prewhiten.native' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0

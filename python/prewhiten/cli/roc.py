@@ -19,7 +19,6 @@ def roc(scores: str, false_alarm: float, output: Path | None, as_json: bool) -> 
     The table has a column `truth` (0 or 1), optionally `group`, and a column for each observer.
     """
     from prewhiten import stats
-    from prewhiten.io.atomic import require_writable_folder, staged_folder
     from prewhiten.io.tables import read_scores
     from prewhiten.report.account import scores_line
     from prewhiten.report.text import findings_text
@@ -28,6 +27,7 @@ def roc(scores: str, false_alarm: float, output: Path | None, as_json: bool) -> 
 
     checked_false_alarm(false_alarm)
     if output:
+        from prewhiten.io.atomic import require_writable_folder, staged_folder
         from prewhiten.report.files import SCORES_FILES, earlier_files_line, write_scores
         from prewhiten.report.page import PAGE
 

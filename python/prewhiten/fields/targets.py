@@ -9,7 +9,8 @@ import numpy as np
 
 from prewhiten.arrays import Floats, shape_text
 from prewhiten.errors import InputError
-from prewhiten.io.sources import Source, read_finite, split_source
+from prewhiten.io.formats.choice import split_source
+from prewhiten.io.sources import Source, read_finite
 from prewhiten.observers.settings import number, parse_settings, whole_number
 
 __all__ = ["Target", "make_target"]

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from prewhiten.errors import InputError
 from prewhiten.io.formats import has_known_suffix, is_dicom
+from prewhiten.io.formats.choice import split_source
 from prewhiten.io.scratch import publish, require_space, scratch_for, side_files
-from prewhiten.io.sources import split_source
 
 __all__ = [
     "input_paths",

@@ -10,22 +10,12 @@ from prewhiten.arrays import Floats
 from prewhiten.errors import InputError
 from prewhiten.io.folder import read_folder
 from prewhiten.io.formats import read_file
+from prewhiten.io.formats.choice import split_source
 from prewhiten.io.stored import Stored, first_place
 
-__all__ = ["Source", "read", "read_finite", "read_floats", "require_finite", "split_source"]
+__all__ = ["Source", "read", "read_finite", "read_floats", "require_finite"]
 
 Source = ArrayLike | str | os.PathLike[str]
-
-
-def split_source(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
-    """Split ``file.npz:name`` into the path and the name of an array in it."""
-    if not os.fspath(source):  # as a Path, it would be the working folder
-        raise InputError("A file's name is empty; give a path.")
-    path, colon, wanted = os.fspath(source).rpartition(":")
-    # Path.exists would raise for a name that is too long.
-    if colon and not os.path.exists(source) and os.path.exists(path):  # noqa: PTH110
-        return Path(path), wanted
-    return Path(source), None
 
 
 def read(source: Source, role: str) -> Stored:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain, compress, dropwhile
 from os import PathLike
 from pathlib import Path
@@ -165,11 +166,7 @@ def read_numbers(path: Path) -> Floats:
 
 def write_table(stream: TextIO, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     """Write CSV in which floats read back exactly and no text can run as a formula."""
-    for row in chain([header], rows):
-        # Written with CRLF, since csv quotes only the line breaks that are in its terminator.
-        line = io.StringIO()
-        csv.writer(line).writerow(map(_written, row))
-        stream.write(line.getvalue().removesuffix("\r\n") + "\n")
+    stream.writelines(",".join(map(_written, row)) + "\n" for row in chain([header], rows))
 
 
 def save_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
@@ -177,13 +174,16 @@ def save_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[object
         write_table(stream, header, rows)
 
 
-def _written(value: object) -> object:
-    if value is None or isinstance(value, int | np.integer):
-        return value
-    if isinstance(value, float | np.floating):
+def _written(value: object) -> str:
+    if isinstance(value, (float, np.floating)):
         return repr(float(value))
-    text = str(value)
-    return text if _NUMBER["."].fullmatch(text) else _FORMULA.sub("'", text)
+    return "" if value is None else _harmless(str(value))
+
+
+@lru_cache  # a long table repeats a few names
+def _harmless(text: str) -> str:
+    text = text if _NUMBER["."].fullmatch(text) else _FORMULA.sub("'", text)
+    return '"' + text.replace('"', '""') + '"' if re.search('[,"\r\n]', text) else text
 
 
 def _read_text(path: Path) -> str:
@@ -264,26 +264,28 @@ def _columns(path: Path, text: str, header_line: int, delimiter: str) -> dict[st
         raise _too_large(path, f"{_MOST_COLUMNS:,} columns")
     if (text.count("\n") - header_line) * (last_named + 1) > _MOST_CELLS:
         raise _too_large(path, f"{_MOST_CELLS:,} cells")
-    if not (rows := [*rest]):
+    # In one list: a list for each row would keep the garbage collector busy.
+    lines, texts, width = [], [], last_named + 1
+    for line, row in rest:
+        if len(row) != width:
+            # Digits after the last named column may be the second half of a number such as 1,5.
+            split = delimiter == "," and any(map(str.isdigit, row[width:]))
+            if split or any(row[len(headers) :]):
+                raise _Cell(path, line, "", delimiter.join(row)).error(
+                    "has more values than there are headers; name every column, and "
+                    "put semicolons between columns if numbers have decimal commas."
+                )
+            row = row[:width] + [""] * (width - len(row))
+        lines.append(line)
+        texts += row
+    if not lines:
         raise InputError(f"{path} has nothing below its header; add a row for each case.")
-    for line, row in rows:
-        if len(row) == last_named + 1:
-            continue
-        row += [""] * (last_named + 1 - len(row))
-        # Digits after the last named column may be the second half of a number such as 1,5.
-        split = delimiter == "," and any(map(str.isdigit, row[last_named + 1 :]))
-        if split or any(row[len(headers) :]):
-            raise _Cell(path, line, "", delimiter.join(row)).error(
-                "has more values than there are headers; name every column, and "
-                "put semicolons between columns if numbers have decimal commas."
-            )
-    columns, lines = {}, [line for line, _ in rows]
+    columns = {}
     for index, header in enumerate(headers):
         if header.casefold() in columns:
             raise _Cell(path, header_line, "", header).error("heads two columns; rename one.")
         if header:
-            texts = [row[index] for _, row in rows]
-            columns[header.casefold()] = _Column(path, header, lines, texts)
+            columns[header.casefold()] = _Column(path, header, lines, texts[index::width])
     return columns
 
 

@@ -38,8 +38,10 @@ __all__ = [
 SCORES_FILES = ("results.json", "results.csv", "curves.csv", "roc.png", PAGE)
 EVALUATION_FILES = (*SCORES_FILES, "scores.csv", "regions.png")  # and two for each observer
 
+type EvaluationOrScan = Evaluation | Scan  # not evaluated when a signature is inspected
 
-def write_report(result: Evaluation | Scan, folder: str | os.PathLike[str]) -> Path:
+
+def write_report(result: EvaluationOrScan, folder: str | os.PathLike[str]) -> Path:
     """Write what `prewhiten evaluate -o` or `scan -o` writes, and return the path of report.html.
 
     The files appear together or not at all, and never in place of the cases that were read.
@@ -118,15 +120,16 @@ def earlier_files_line(folder: Path, evaluation: Evaluation | None) -> str:
 def _write_numbers(folder: Path, results: Mapping[str, Roc], summary: dict[str, Any]) -> None:
     text = json.dumps(summary, indent=2, allow_nan=False)
     (folder / "results.json").write_text(text + "\n", encoding="ascii")
-    points = (
-        (name, *point)
-        for name, one in results.items()
-        for point in np.column_stack(
-            [one.false_positive_fraction, one.true_positive_fraction]
-        ).tolist()
-    )
+    points = ((name, *point) for name, one in results.items() for point in _corners(one))
     header = ("observer", "false_positive_fraction", "true_positive_fraction")
     save_table(folder / "curves.csv", header, points)
+
+
+def _corners(result: Roc) -> Iterable[tuple[float, float]]:
+    """The curve, without the points inside its level and upright runs."""
+    x, y = result.false_positive_fraction, result.true_positive_fraction
+    is_kept = np.r_[True, (x[:-2] != x[2:]) & (y[:-2] != y[2:]), True]
+    return zip(x[is_kept].tolist(), y[is_kept].tolist(), strict=True)
 
 
 def _save_records(path: Path, records: Sequence[dict[str, object]]) -> None:

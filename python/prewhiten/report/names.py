@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from prewhiten.io.sources import split_source
+from prewhiten.io.formats.choice import split_source
 
 if TYPE_CHECKING:
     from prewhiten.evaluation import Result

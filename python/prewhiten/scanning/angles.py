@@ -9,7 +9,8 @@ import numpy as np
 from prewhiten.arrays import Floats, shape_text
 from prewhiten.errors import InputError
 from prewhiten.io.formats import has_known_suffix
-from prewhiten.io.sources import Source, read_finite, split_source
+from prewhiten.io.formats.choice import split_source
+from prewhiten.io.sources import Source, read_finite
 from prewhiten.io.tables import read_numbers
 
 __all__ = ["read_angles", "require_rotation"]

@@ -2,10 +2,13 @@
 
 from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from prewhiten.errors import InputError
 from prewhiten.io.formats.failures import reading
-from prewhiten.io.stored import Stored
+
+if TYPE_CHECKING:  # telling files by their names need not load the C library
+    from prewhiten.io.stored import Stored
 
 __all__ = ["KINDS", "has_known_suffix", "is_dicom", "kind_of", "read_file"]
 

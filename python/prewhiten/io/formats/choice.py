@@ -1,5 +1,6 @@
 """Which array to read, where a file can hold several."""
 
+import os
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -7,9 +8,20 @@ from pathlib import Path
 from prewhiten.arrays import shape_text
 from prewhiten.errors import InputError
 
-__all__ = ["pick", "pick_image", "require_unnamed", "source_text"]
+__all__ = ["pick", "pick_image", "require_unnamed", "source_text", "split_source"]
 
 _MOST_LISTED = 30
+
+
+def split_source(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
+    """Split ``file.npz:name`` into the path and the name of an array in it."""
+    if not os.fspath(source):  # as a Path, it would be the working folder
+        raise InputError("A file's name is empty; give a path.")
+    path, colon, wanted = os.fspath(source).rpartition(":")
+    # Path.exists would raise for a name that is too long.
+    if colon and not os.path.exists(source) and os.path.exists(path):  # noqa: PTH110
+        return Path(path), wanted
+    return Path(source), None
 
 
 def source_text(path: Path, name: str) -> str:
