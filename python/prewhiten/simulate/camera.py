@@ -20,7 +20,7 @@ class Camera:
     """
 
     def __init__(self, settings: AoSettings, pupil: Pupil) -> None:
-        from scipy import fft  # numpy 1.26 would do these transforms in double precision
+        from scipy import fft  # several times as fast as NumPy's in single precision
 
         self._fft = fft.fft
         self.side = 2 * len(pupil.positions)  # of the far field, in samples

@@ -9,6 +9,7 @@ import numpy as np
 from prewhiten.arrays import Floats
 from prewhiten.stats.design import Design, Grouping
 from prewhiten.stats.ranking import Ranking
+from prewhiten.stats.roots import root
 from prewhiten.stats.uncertainty import Interval, critical_value
 
 __all__ = ["Area", "Estimate"]
@@ -110,8 +111,6 @@ def _score_limit(auc: float, absent: int, present: int, critical: float) -> floa
 
     The error is Hanley and McNeil's (1982), which needs only A and the number of cases.
     """
-    import scipy.special  # noqa: F401  (first, or Python 3.14's threads may deadlock in SciPy)
-    from scipy.optimize import brentq
 
     def overshoot(a: float) -> float:
         shared = (present - 1) * (1 - a) / (2 - a) + (absent - 1) * a / (1 + a)
@@ -120,4 +119,4 @@ def _score_limit(auc: float, absent: int, present: int, critical: float) -> floa
     if auc == 0:
         return 0.0
     # The bracket stops short of `auc`, since A = 1 is a second root when `auc` is 1.
-    return float(brentq(overshoot, 0.0, math.nextafter(auc, 0.0)))
+    return root(overshoot, 0.0, math.nextafter(auc, 0.0))

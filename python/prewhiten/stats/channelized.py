@@ -12,6 +12,7 @@ import numpy as np
 
 from prewhiten.arrays import Floats
 from prewhiten.stats.records import json_fields
+from prewhiten.stats.roots import root
 from prewhiten.stats.uncertainty import TAIL, Interval
 
 __all__ = ["IdealFigure", "ideal_figure", "pairs_are_independent", "signal_explains_gap"]
@@ -104,8 +105,6 @@ def _whitener(deviations: Floats) -> Floats:
 
 def _noncentrality(f: float, channels: int, k: int, below: float) -> float:
     """Where the distribution function at `f` falls to `below`; 0 if it starts lower."""
-    import scipy.special  # noqa: F401  (first, or Python 3.14's threads may deadlock in SciPy)
-    from scipy.optimize import brentq
     from scipy.special import chdtri, ncfdtr
 
     if channels * f > _LARGE_SHIFT:
@@ -114,4 +113,4 @@ def _noncentrality(f: float, channels: int, k: int, below: float) -> float:
     def excess(shift: float) -> float:
         return float(np.nan_to_num(ncfdtr(channels, k, shift, f))) - below
 
-    return float(brentq(excess, 0, 20 * channels * f + 100)) if excess(0) > 0 else 0.0
+    return root(excess, 0, 20 * channels * f + 100) if excess(0) > 0 else 0.0

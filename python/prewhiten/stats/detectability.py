@@ -9,6 +9,7 @@ import numpy as np
 
 from prewhiten.arrays import Floats
 from prewhiten.stats.design import Design, Grouping
+from prewhiten.stats.roots import root
 from prewhiten.stats.uncertainty import TAIL, Interval, critical_value, satterthwaite
 
 __all__ = ["detectability", "unbiased_d_prime"]
@@ -142,8 +143,6 @@ def _upper_noncentrality(t: float, freedom: float) -> float:
     It is the upper `TAIL` point of tS + Z, with S = sqrt(χ² / freedom) and Z normal. Adding the
     two terms' margins in quadrature brackets it, and is all that a large t needs.
     """
-    import scipy.special  # noqa: F401  (first, or Python 3.14's threads may deadlock in SciPy)
-    from scipy.optimize import brentq
     from scipy.special import chdtri, nctdtr
 
     median, extreme = (
@@ -153,4 +152,4 @@ def _upper_noncentrality(t: float, freedom: float) -> float:
     near = median + math.hypot(extreme - median, critical_value(math.inf))
     if abs(t) > _LARGE_T:
         return near
-    return float(brentq(lambda shift: nctdtr(freedom, shift, t) - TAIL, near - 1, near + 1))
+    return root(lambda shift: nctdtr(freedom, shift, t) - TAIL, near - 1, near + 1)
