@@ -117,7 +117,8 @@ class TestObserverFile:
         observer.save(tmp_path / "observer.npz")
         loaded = prewhiten.load(tmp_path / "observer.npz")
         assert loaded.__getstate__().keys() == observer.__getstate__().keys()
-        for name, value in observer.__getstate__().items():
+        assert not loaded.inputs  # absolute paths stay out of a file that may be shared
+        for name, value in (observer.__getstate__() | {"inputs": loaded.inputs}).items():
             np.testing.assert_equal(getattr(loaded, name), value)
         assert np.array_equal(loaded.score(cases), observer.score(cases))
         with pytest.raises(ValueError, match="no covariance"):
