@@ -1,9 +1,10 @@
-/* libprewhiten: the passes over the data that a Woodbury solve, scoring and noise trials need.
+/* libprewhiten: the Woodbury solve and its passes over the data, scoring, and noise trials.
  *
  * The library keeps nothing between calls but its count of SPEs, never prints or exits, and joins
  * its threads before it returns, so it may be called from several threads and after fork. It reads
- * the cases where they lie, one block of pixels at a time. Every result is a sum over pixels or a
- * value for each pixel, so a caller may also cut the pixels into parts, and make one call for each.
+ * the cases where they lie, one block of pixels at a time. pw_moments, pw_gram, pw_project and
+ * pw_score give sums over pixels or a value for each pixel, so a caller may also cut the pixels
+ * into parts, and make one call for each.
  *
  * Below, n is the number of pixels in a case, counted over all its frames.
  */
@@ -169,8 +170,11 @@ typedef struct {
 
     int32_t sweep; /* a pw_sweep; PW_SOLVED to begin */
     int32_t passes, is_converged;
-    double error;                            /* estimated, relative */
-    double scale, greatest_whitener, energy; /* the solver's own */
+    double error; /* estimated, relative */
+    /* If G is BB', the relative change of the whitened signal that would make the solution exact.
+     * Otherwise infinite, since `error` then leaves out what the signal's rounding causes. */
+    double misfit;
+    double scale, greatest_whitener, signal_squares, energy; /* the solver's own */
 } pw_solver;
 
 /* Take one step. Until solver->sweep is PW_SOLVED, make that sweep and call again. The sweeps are
@@ -178,7 +182,8 @@ typedef struct {
 pw_status pw_solve(pw_run *run, pw_solver *solver);
 
 /* The Hotelling template of noiseless cases that lie one after another, in this machine's byte
- * order: pw_gram, pw_factor_capacitance and pw_solve in one call. */
+ * order: pw_gram, pw_factor_capacitance and pw_solve in one call. PW_OK does not vouch for the
+ * template: check `error`, which is below 1e-8 for a sound one. */
 typedef struct {
     const void *absent, *present;
     double *solution, *mean; /* n: the template; the mean absent case */

@@ -228,3 +228,40 @@ def test_the_covariance_notices_changed_cases(rng):
         covariance.inverse_block(0, 0)
     with pytest.raises(ValueError, match="changed since the fit"):
         late.covariance.inverse_block(0, 0)
+
+
+@pytest.mark.parametrize("fill", [1e15, 1e20, float(np.finfo("f4").max)])
+@pytest.mark.parametrize("cases", [20, 300])
+def test_the_value_of_a_filled_pixel_does_not_matter(backend, rng, cases, fill):
+    classes, templates = speckle(rng, 2 * cases, (6, 7)).reshape(2, cases, 6, 7), []
+    for value in (0, fill):
+        classes[..., 2, 3] = value
+        templates.append(prewhiten.fit(*classes, measured=True, observer="hotelling").template)
+    assert relative_error(*templates) < TOLERANCE
+
+
+@pytest.mark.parametrize(("distinct", "repeats"), [(1, (20, 19)), (1, (300, 293)), (20, (1, 3))])
+def test_equal_means_of_unequal_classes_are_no_signal(backend, rng, distinct, repeats):
+    cases = speckle(rng, distinct, (6, 7))
+    absent, present = (np.repeat(cases, count, axis=0) for count in repeats)
+    with pytest.raises(prewhiten.InputError, match="signal is zero"):
+        prewhiten.fit(absent, present, read_noise=1.0)
+
+
+@pytest.mark.parametrize("option", ["roi", "frames", "memory", "observer"])
+def test_small_arrays_refuse_an_array_for_an_option(rng, option):
+    absent = speckle(rng, 5, (4, 4))
+    with pytest.raises(prewhiten.InputError, match=r"array\(\[1, 2\]\)"):
+        prewhiten.fit(absent, absent + 1, read_noise=1.0, **{option: np.array([1, 2])})
+
+
+@pytest.mark.parametrize("cases", [191, 200])
+@pytest.mark.parametrize("brightness", [1e9, 1e12])
+def test_a_bright_star_that_only_changes_its_flux(backend, route, rng, cases, brightness):
+    """The signal is then nearly an eigenvector, and its last digit moves the template."""
+    star, flux = speckle(rng, 1, (7, 9), brightness)[0], rng.uniform(0.5, 1.5, cases)
+    absent = star * flux[:, None, None]
+    template = prewhiten.fit(absent, signal=star, read_noise=0).template
+    expected = 1 / (flux.mean() + flux.var(ddof=1) * star.sum())  # in every pixel
+    assert np.vdot(template, star) == pytest.approx(expected * star.sum(), rel=1e-9)
+    assert relative_error(template, np.full(star.shape, expected)) < 1e-14 * star.sum()

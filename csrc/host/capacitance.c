@@ -43,8 +43,9 @@ static void measure_diagonal(pw_capacitance *q, int64_t size) {
 /* Turn one row of G into that of Q. */
 static void form_row(const pw_capacitance *q, int64_t size, int64_t row) {
     double *values = q->matrix + row * size;
-    int own = 0;
-    for (int64_t end = q->counts[0]; row >= end; end += q->counts[own]) own++;
+    int own = 0; /* the row's term */
+    for (int64_t first = 0; own + 1 < PW_MOST_TERMS && row >= first + q->counts[own];)
+        first += q->counts[own++];
     for (int64_t t = 0, first = 0; t <= own; first += q->counts[t++]) {
         const double weight = q->weights[own] * q->weights[t];
         const double lift = t == own && q->centred ? q->diagonals[t] / (double)q->counts[t] : 0;
@@ -102,7 +103,8 @@ pw_status pw_factor_capacitance(pw_run *run, pw_capacitance *q) {
 }
 
 static void centre(const pw_capacitance *q, double *vector) {
-    for (int t = 0; t < q->term_count && q->centred; vector += q->counts[t++]) {
+    const int64_t terms = q->centred ? pw_min(q->term_count, PW_MOST_TERMS) : 0;
+    for (int t = 0; t < terms; vector += q->counts[t++]) {
         double sum = 0;
         for (int64_t l = 0; l < q->counts[t]; l++) sum += vector[l];
         for (int64_t l = 0; l < q->counts[t]; l++) vector[l] -= sum / (double)q->counts[t];

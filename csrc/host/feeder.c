@@ -105,7 +105,7 @@ static void find_vectors(pw_feeder *feeder, int first_term) {
     for (int64_t p = count; p % PW_WIDTH_UNIT != 0; p++) feeder->whitener[p] = 0;
     if (!feeder->writes) return;
 
-    for (int t = 0; t < factor->term_count; t++)
+    for (int t = 0; t < pw_min(factor->term_count, PW_MOST_TERMS); t++)
         pw_write_vector(factor->terms[t].mean, feeder->means[first_term + t], pixels);
     pw_write_vector(factor->whitener, feeder->whitener, pixels);
     for (int64_t p = 0; p < count && first_term > 0; p++) {

@@ -129,6 +129,7 @@ static pw_status start(const iteration *it, double projection_scale) {
         for (int64_t l = 0; l < it->size; l++) it->residual[l] *= projection_scale;
     } else {
         copy(it->residual, solver->solution, it->size);
+        solver->signal_squares = dot(it->residual, it->residual, it->size);
     }
     memset(it->y, 0, (size_t)it->size * sizeof *it->y);
     const pw_status status = pw_solve_capacitance(it->run, solver->q, it->residual, it->direction);
@@ -177,6 +178,8 @@ static pw_status advance(const iteration *it) {
     const double error = error_of(it, energy) / size_of(solver, solver->vector);
     const int is_better = error < solver->error;
     if (is_better) solver->error = error;
+    if (is_better && !it->by_cases)
+        solver->misfit = sqrt(dot(it->residual, it->residual, it->size) / solver->signal_squares);
     if (++solver->passes == MOST_PASSES || error <= TOLERANCE || !is_better) {
         finish(solver, is_better ? solver->vector : solver->solution);
         return status;
@@ -211,7 +214,7 @@ pw_status pw_solve(pw_run *run, pw_solver *solver) {
         return PW_OK;
     }
     solver->passes = 0;
-    solver->error = HUGE_VAL;
+    solver->error = solver->misfit = HUGE_VAL;
     measure_signal(solver);
     if (solver->has_projection || !it.by_cases) return start(&it, solver->scale);
     load_signal(solver, solver->vector);

@@ -50,8 +50,7 @@ INLINE void store_left(const pw_strip *strip) {
     }
 }
 
-/* entry j -= sum over k < depth of C[j][k] entry k, for `count` <= TILE_ROWS entries from `first`
- */
+/* entry j -= sum over k < depth of C[j][k] entry k, for up to TILE_ROWS entries from `first` */
 static void subtract_products(const pw_strip *strip, ptrdiff_t first, ptrdiff_t count,
                               ptrdiff_t depth) {
     const double *rows[TILE_ROWS], *entry = strip->entries;

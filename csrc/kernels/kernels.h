@@ -127,7 +127,7 @@ typedef struct {
     void (*dot_stored)(const pw_case *format, const char *const *runs, ptrdiff_t count,
                        const double *vector, double *products);
 
-    /* Add the rows to high + low, and divide that by a number of cases, to about 78 bits. */
+    /* Add the rows to high + low, and divide that by a number of cases. */
     void (*accumulate)(const pw_block *block, double *high, double *low);
     void (*divide)(ptrdiff_t cases, ptrdiff_t width, double *high, double *low);
     /* scatter += sum over l of (rows[l] - mean)^2 */

@@ -1,18 +1,18 @@
-/* Statistics of each pixel. They are a small part of the work, so the Cell leaves them to its PPU.
- */
+/* Statistics of each pixel. They are little work, so the Cell leaves them to its PPU. */
 #include <math.h>
 
 #include "kernels.h"
 #include "vector.h"
 
-/* Long division. A pixel that never changes gets exactly its value as its mean. */
+/* Long division. `low` comes from the exact remainder, so equal means agree in both parts, whatever
+ * their numbers of cases. A pixel that never changes gets exactly its value, and zero. */
 static void divide(ptrdiff_t cases, ptrdiff_t width, double *restrict high, double *restrict low) {
     const double count = (double)cases, share = 1 / count;
     for (ptrdiff_t p = 0; p < width; p++) {
-        const double quotient = (high[p] + low[p]) / count;
-        const double rest = (fma(-quotient, count, high[p]) + low[p]) * share;
-        high[p] = quotient + rest;
-        low[p] = rest - (high[p] - quotient);
+        const double guess = (high[p] + low[p]) * share;
+        const double rest = fma(-guess, count, high[p]) + low[p];
+        high[p] = guess + rest * share;
+        low[p] = (rest - (high[p] - guess) * count) / count;
     }
 }
 

@@ -145,6 +145,19 @@ static void test_moments(pw_run *run, const sample *data) {
     free(mean), free(low), free(scatter), free(expected);
 }
 
+/* Every case is the same one, which is then the mean, with nothing left over. */
+static void test_constant_means(pw_run *run, int64_t count) {
+    const int64_t n = 301;
+    double *values = uniform_doubles(n), *mean = doubles(n), *low = doubles(n);
+    pw_case *cases = allocate(count, sizeof *cases);
+    const pw_case one = {values, {0, 0, sizeof *values}, 1, 0, PW_FLOAT64, 0};
+    for (int64_t l = 0; l < count; l++) cases[l] = one;
+    const pw_ensemble ensemble = {cases, count, {1, 1, n}};
+    CHECK(pw_moments(run, &ensemble, mean, low, NULL) == PW_OK);
+    CHECK(error_of(mean, values, n) == 0 && dot(low, low, n) == 0);
+    free(values), free(mean), free(low), free(cases);
+}
+
 static void test_scores(pw_run *run, const sample *data) {
     const int64_t n = data->pixels, count = data->count;
     double *templates = uniform_doubles(2 * n), *scores = doubles(2 * count),
@@ -305,6 +318,10 @@ static void test_capacitance(pw_run *run, int64_t first_count, int64_t second_co
     CHECK(error_of(product, expected, size * size) < 1e-14);
     q.matrix[size / 2 * (size + 1)] = -1e9;
     CHECK(pw_factor_capacitance(run, &q) == PW_NOT_DEFINITE);
+    pw_run stopped = *run;
+    stopped.stop = 1;
+    memset(q.matrix, 0, (size_t)(size * size) * sizeof *q.matrix);
+    CHECK(pw_factor_capacitance(&stopped, &q) == PW_STOPPED);
     free(rows), free(expected), free(product), free(q.matrix);
 }
 
@@ -403,6 +420,8 @@ int main(void) {
             test_scores_in_place(&run, PW_INT16, swapped, 32768);
             test_scores_in_place(&run, PW_INT16, swapped, 0.1);
         }
+        test_constant_means(&run, 19);
+        test_constant_means(&run, 293);
         test_shape(&run, 2, 1, 1, 1);
         test_shape(&run, 13, 2, 16, 16);
         test_shape(&run, 50, 3, 7, 13);

@@ -16,6 +16,7 @@ from prewhiten.parallel.slabs import is_in_place, pixel_runs, slab_part
 __all__ = ["MANY_CASES", "Factor", "Gram", "Vectors", "is_wide", "object_means", "whitened_columns"]
 
 MANY_CASES = 192  # with fewer, no other matrix saves time over the exact BᵀB
+_CACHED_ROWS = 32
 
 
 def is_wide(columns: int, pixels: int) -> bool:
@@ -156,15 +157,22 @@ class Factor:
 
     def pixel_gram(self, *, coarse: bool = False) -> Gram:
         """Form BBᵀ, which is n x n, from runs of whole cases."""
+        # The kernels scale a value before they centre it, which only a power of two leaves exact.
+        mantissas, exponents = np.frexp(self.vectors.whitener)
+        powers = np.ldexp(1.0, exponents)
         tasks = [
-            Task([slab_part([term.flattened()[run]])], (mean, self.vectors.whitener, coarse))
+            Task([slab_part([term.flattened()[run]])], (mean, powers, coarse))
             for term, count, mean in zip(self.terms, self.counts, self.vectors.means, strict=True)
             for run in self.team.cut(count, term.value_bytes * self.pixels)
         ]
         precisions: dict[int, tuple[bool, float]] = {}
         shape = (self.pixels, self.pixels)
         job = Job("Gram matrix", _add_pixel_gram, tasks, precisions.__setitem__, shape)
-        return Gram(self.team.run(job), None, *max(precisions.values()))
+        lower = self.team.run(job)
+        for first in range(0, self.pixels, _CACHED_ROWS):
+            end = first + _CACHED_ROWS
+            lower[first:end, :end] *= np.outer(mantissas[first:end], mantissas[:end])
+        return Gram(lower, None, *max(precisions.values()))
 
     def sweep(self, weights: Floats | None, vector: Floats, projection: Floats | None) -> None:
         """Subtract ``B @ weights`` from `vector`, and then add ``B.T @ vector`` to `projection`."""
@@ -265,10 +273,10 @@ def _add_pixel_gram(
     total: Floats,
     parts: list[Loader],
     mean: Floats,
-    whitener: Floats,
+    scales: Floats,
     coarse: bool,
 ) -> tuple[bool, float]:
-    pixels = parts[0]()[0].transposed(mean, whitener)
+    pixels = parts[0]()[0].transposed(mean, scales)
     factor = native.Factor([pixels], np.zeros((1, pixels.pixels)), np.ones(pixels.pixels))
     return native.add_gram(engine, factor, total, np.zeros(len(total)), coarse=coarse)
 

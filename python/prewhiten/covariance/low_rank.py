@@ -20,6 +20,8 @@ from prewhiten.io.sources import read_finite
 __all__ = ["WORST_ERROR", "LowRankCovariance", "Solution"]
 
 WORST_ERROR = 1e-8  # where even the exact Gram matrix stalls above this, there is no answer
+# An error that a change in the signal's last digits would also cause may be larger.
+_ROUNDING, _WORST_INHERENT = 1e-14, 1e-2
 _WORKING_COPIES = 9  # of a run of B, at most, in a worker that multiplies blocks
 _MOST_FRAME_PIXELS = 32_768  # a block of the inverse then takes 8.6 GB
 
@@ -105,7 +107,7 @@ class LowRankCovariance:
             if solved.is_converged or not gram.coarse:
                 break
             self._factored = self._factor_exactly(gram)
-        if solved.error > WORST_ERROR:
+        if solved.error > (_WORST_INHERENT if solved.misfit < _ROUNDING else WORST_ERROR):
             raise self._ill_conditioned()
         values, kind = solved.values.reshape(self.case_shape), "coarse" if gram.coarse else "exact"
         return Solution(values, kind, passes, solved.error, factor.team.tasks)

@@ -18,6 +18,7 @@ class Solved(NamedTuple):
     values: Floats
     passes: int
     error: float  # estimated, relative
+    misfit: float  # see pw_solver
     is_converged: bool
 
 
@@ -71,7 +72,8 @@ def solve(
     while True:
         engine.call(lib.pw_solve, solver, cost=0, label="Solving")
         if not (wanted := solver.sweep):
-            return Solved(values, solver.passes, solver.error, bool(solver.is_converged))
+            is_converged = bool(solver.is_converged)
+            return Solved(values, solver.passes, solver.error, solver.misfit, is_converged)
         subtracts, projects = wanted & lib.PW_SUBTRACT, wanted & lib.PW_PROJECT
         sweep(weights if subtracts else None, vector, found if projects else None)
 

@@ -81,9 +81,8 @@ def fit(
     array([[0.5, 0. ]])
     """
     if (
-        signal is None
-        and (roi, frames, checkpoint, memory, comm) == (None,) * 5
-        and observer in (None, "hotelling")
+        all(option is None for option in (signal, roi, frames, checkpoint, memory, comm))
+        and (observer is None or str(observer) == "hotelling")
         and (method, measured) == ("factored", False)
         and (small := fit_small(absent, present, read_noise, threads, fit))
     ):
