@@ -5,7 +5,7 @@
  */
 #include "capacitance.h"
 
-#include <sched.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 typedef struct {
@@ -14,6 +14,8 @@ typedef struct {
     int64_t size;
     int32_t claimed, finished; /* strips */
     int32_t has_failed;
+    pthread_mutex_t lock;
+    pthread_cond_t changed; /* `finished` or `has_failed` */
 } factoring;
 
 int64_t pw_size_of(const pw_capacitance *q) {
@@ -57,21 +59,37 @@ static void form_row(const pw_capacitance *q, int64_t size, int64_t row) {
 
 static int32_t read_shared(int32_t *value) { return __sync_fetch_and_add(value, 0); }
 
+static void announce(factoring *job, int32_t *count) {
+    pthread_mutex_lock(&job->lock);
+    __sync_fetch_and_add(count, 1);
+    pthread_cond_broadcast(&job->changed);
+    pthread_mutex_unlock(&job->lock);
+}
+
+/* Until more than `used` strips are finished, or a worker fails. Yielding instead of sleeping would
+ * give a busy core away for a whole time slice at every strip. */
+static void wait_for_strips(factoring *job, int32_t used) {
+    pthread_mutex_lock(&job->lock);
+    while (read_shared(&job->finished) == used && !read_shared(&job->has_failed))
+        pthread_cond_wait(&job->changed, &job->lock);
+    pthread_mutex_unlock(&job->lock);
+}
+
 static pw_status factor_strip(factoring *job, int32_t index, double *entries) {
     const pw_cholesky_kernels *kernels = job->pass.kernels->cholesky;
     const pw_range rows = pw_cut(job->size, index, kernels->strip_rows);
     const pw_strip strip = {job->q->matrix, job->size, rows.first, rows.end, entries};
     for (int64_t row = rows.first; row < rows.end; row++) form_row(job->q, job->size, row);
     kernels->load(&strip);
-    for (int64_t used = 0; used < rows.first;) {
-        const int64_t ready = (int64_t)read_shared(&job->finished) * kernels->strip_rows;
+    for (int32_t used = 0; used < index;) {
+        wait_for_strips(job, used);
         if (read_shared(&job->has_failed)) return PW_OK; /* the one that failed says why */
-        if (ready == used) sched_yield();
-        kernels->substitute(&strip, used, ready);
+        const int32_t ready = read_shared(&job->finished);
+        kernels->substitute(&strip, used * kernels->strip_rows, ready * kernels->strip_rows);
         used = ready;
     }
     if (!kernels->finish(&strip)) return PW_NOT_DEFINITE;
-    __sync_fetch_and_add(&job->finished, 1);
+    announce(job, &job->finished);
     return pw_step(&job->pass);
 }
 
@@ -86,20 +104,26 @@ static pw_status factor_strips(void *argument, int worker) {
         if (index * rows >= job->size) break;
         status = factor_strip(job, index, entries);
     }
-    if (status != PW_OK) __sync_fetch_and_add(&job->has_failed, 1);
+    if (status != PW_OK) announce(job, &job->has_failed);
     free(entries);
     return status;
 }
 
 pw_status pw_factor_capacitance(pw_run *run, pw_capacitance *q) {
-    factoring job = {.q = q, .size = pw_size_of(q)};
-    const pw_status status = job.size ? pw_find_kernels(&job.pass, run) : PW_BAD_ARGUMENT;
+    factoring job = {.q = q,
+                     .size = pw_size_of(q),
+                     .lock = PTHREAD_MUTEX_INITIALIZER,
+                     .changed = PTHREAD_COND_INITIALIZER};
+    pw_status status = job.size ? pw_find_kernels(&job.pass, run) : PW_BAD_ARGUMENT;
     if (status != PW_OK) return status;
     measure_diagonal(q, job.size);
     const double size = (double)job.size;
     pw_plan(&job.pass, pw_divide_up(job.size, job.pass.kernels->cholesky->strip_rows),
             size * size * (4 + size / 64));
-    return pw_run_workers(&job.pass, factor_strips, &job);
+    status = pw_run_workers(&job.pass, factor_strips, &job);
+    pthread_cond_destroy(&job.changed);
+    pthread_mutex_destroy(&job.lock);
+    return status;
 }
 
 static void centre(const pw_capacitance *q, double *vector) {
