@@ -118,7 +118,7 @@ def cell(value):
     return cells
 
 
-SHORT, RATIO = "its header needs", "the limit is 500 to 1"
+SHORT, RATIO = "its header needs", "the limit is 800 to 1"
 CLAIMS = {
     "a.npy": (lambda path: Path(path).write_bytes(npy_claim()), SHORT),
     "header.npy": (lambda path: Path(path).write_bytes(b"\x93NUMPY\2\0\xff\xff\xff\xff{"), "EOF"),

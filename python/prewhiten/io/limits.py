@@ -21,7 +21,7 @@ __all__ = [
 ]
 
 _ALWAYS_ALLOWED = 512 << 20  # bytes, however small the file
-_GREATEST_RATIO = 500  # measured images pack by 2 or 3, and zeros by 1000 or more
+_GREATEST_RATIO = 800  # measured images pack by 2 or 3, sparse counts by 750, and zeros by 1000
 _PIECE = 1 << 20
 _DATA_SUFFIXES = ".raw", ".zraw", ".h5", ".hdf5", ".nxs", ".tif", ".tiff"
 
