@@ -26,7 +26,7 @@ static void project_block(const project_pass *job, pw_reader *reader, pw_range p
     double *sum = local, *means = local + job->width;
     pw_block blocks[PW_MOST_TERMS];
 
-    for (int64_t p = 0; p < job->width; p++) sum[p] = 0;
+    for (int64_t p = 0; p < pw_round_up(pixels.end - pixels.first, PW_WIDTH_UNIT); p++) sum[p] = 0;
     for (int64_t t = 0, column = 0; t < factor->term_count; column += blocks[t++].count) {
         const pw_ensemble *ensemble = &factor->terms[t].ensemble;
         blocks[t] = pw_read(reader, column, ensemble, pw_all(ensemble->count), pixels);
@@ -51,10 +51,17 @@ static pw_status project_share(void *argument, int worker) {
     double *local = pw_new_doubles(LOCAL_VECTORS * job->width);
     if (!local) status = PW_NO_MEMORY;
 
+    double *projection = job->projections + worker * job->columns;
     const pw_range blocks = pw_share(job->blocks, worker, pass->workers);
     for (int64_t index = blocks.first; index < blocks.end && status == PW_OK; index++) {
-        project_block(job, &reader, pw_cut(pass->pixels, index, job->width), local,
-                      job->projections + worker * job->columns);
+        /* A block with a partial vector must be copied, so a long one leaves that to its own. */
+        pw_range pixels = pw_cut(pass->pixels, index, job->width);
+        const pw_range whole = {pixels.first, pixels.end - pixels.end % PW_WIDTH_UNIT};
+        if (whole.end < pixels.end && whole.end - whole.first >= LEAST_WIDTH) {
+            project_block(job, &reader, whole, local, projection);
+            pixels.first = whole.end;
+        }
+        project_block(job, &reader, pixels, local, projection);
         status = pw_step(pass);
     }
     free(local);

@@ -32,7 +32,7 @@ INLINE vec vec_widen_floats(const char *source, int swapped) {
 }
 
 #define HAS_PAIRS
-#define PAIR_TILE_VECTORS 2
+#define PAIR_TILE_VECTORS 3
 
 typedef __m256i pair_sums;
 
