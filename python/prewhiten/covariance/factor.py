@@ -262,10 +262,17 @@ def _add_gram(
 
 
 def _add_slab_gram(
-    engine: native.Engine, total: Floats, parts: list[Loader], vectors: Vectors, *more: Any
+    engine: native.Engine,
+    total: Floats,
+    parts: list[Loader],
+    vectors: Vectors,
+    coarse: bool,
+    signal: Floats | None,
+    read_variance: Floats | None,
 ) -> Any:
     factor, present = vectors.factor(parts[0]()), parts[1]()[0].cases if parts[1:] else None
-    return _add_gram(engine, total, factor, present, *more), vectors, more[1] if present else None
+    precision = _add_gram(engine, total, factor, present, coarse, signal, read_variance)
+    return precision, vectors, signal if present else None
 
 
 def _add_pixel_gram(

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from prewhiten.io.ensemble import Ensemble
 from prewhiten.io.lazy import LazyArray
-from prewhiten.io.stored import Stored
+from prewhiten.io.stored import Stored, physical
 from prewhiten.progress import track
 
 __all__ = ["long_exposures"]
@@ -39,10 +39,9 @@ class _Sums(LazyArray):
 
         @np.errstate(invalid="ignore", over="ignore")
         def add_frames(chunk: slice) -> None:
-            stored, total = sequences.stored, sums[chunk]
-            sequences[chunk].slab().alone().sum(axis=1, dtype=np.float64, out=total)
-            if (stored.scale, stored.offset) != (1, 0):
-                total[...] = total * stored.scale + sequences.frames * stored.offset
+            stored = sequences.stored
+            total = sequences[chunk].slab().alone().sum(axis=1, dtype=np.float64)
+            sums[chunk] = physical(total, stored.scale, sequences.frames * stored.offset)
 
         # Only arrays in memory are summed side by side; files are read in turn.
         with ThreadPoolExecutor(self.threads if sequences.stored.is_resident else 1) as pool:

@@ -6,7 +6,6 @@ from prewhiten.native.files import read_rows
 from prewhiten.native.library import GREATEST_COUNT, LEAST_COUNT, NotACountError
 from prewhiten.native.passes import (
     Factor,
-    Mean,
     add_gram,
     apply_block,
     moments,
@@ -14,7 +13,7 @@ from prewhiten.native.passes import (
     score,
     score_poisson,
 )
-from prewhiten.native.solving import Capacitance, Solved, fit, solve
+from prewhiten.native.solving import Capacitance, fit, solve
 from prewhiten.native.turning import add_turned
 
 __all__ = [
@@ -24,9 +23,7 @@ __all__ = [
     "Cases",
     "Engine",
     "Factor",
-    "Mean",
     "NotACountError",
-    "Solved",
     "add_gram",
     "add_turned",
     "apply_block",

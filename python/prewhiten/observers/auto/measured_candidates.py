@@ -188,7 +188,7 @@ class Candidates:
         right, projection = (
             (estimate.signal, estimate.projection) if signal is None else (signal, None)
         )
-        return estimate.covariance.solution(right.flatten(), projection).values.reshape(self._shape)
+        return estimate.covariance.solution(right.ravel(), projection).values.reshape(self._shape)
 
     @property
     def _grid(self) -> Grid:

@@ -89,7 +89,7 @@ class Moments:
         covariance, signal, projection = estimate_noiseless(
             team, absent, training.present, given, read_variance
         )
-        template = covariance.solution(signal.copy(), projection).values
+        template = covariance.solution(signal, projection).values
         return cls._with(team, training, covariance, signal, template)
 
     @classmethod
